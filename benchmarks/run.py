@@ -1,0 +1,113 @@
+"""Race countfit against the peers that are installed, and check that the answers agree.
+
+    python benchmarks/run.py [WORKLOAD ...] [--seed N]
+
+The clock runs from a pandas table in memory to `fit.tidy()`. R peers run if Rscript is on the
+path, or the variable RSCRIPT names it. Exits with 1 if no peer confirms an answer.
+"""
+
+import argparse
+import platform
+import statistics
+import sys
+import tempfile
+import time
+import tracemalloc
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from peers import PYTHON_PEERS, python_version, run_in_r
+from workloads import WORKLOADS, poisson
+
+import countfit as cf
+
+# Two answers are the same if no slope differs by more than this share of its standard error.
+AGREEMENT = 0.05
+
+
+def timed(function, seconds):
+    """The median time after a first call that warms up, and the last result."""
+    # Another library's idle threads spin for a while before they sleep.
+    time.sleep(0.3)
+    times = []
+    while sum(times) <= 10 * seconds and (len(times) < 4 or sum(times[1:]) <= seconds):
+        started = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:] or times), result
+
+
+def race(workload, seed, seconds, folder):
+    """Print one workload's times. Returns the ratio to the fastest peer that agrees, or None if none ran."""
+    data = workload.make(np.random.default_rng(seed))
+    formula = workload.formula(data)
+    ours, table = timed(lambda: cf.fit(formula, data, family=workload.family, **workload.options).tidy(), seconds)
+    slopes = table[(table["part"] == "count") & table["term"].str.startswith("x")]
+    print(f"\n{workload.title}\n  {'countfit':<24}{1000 * ours:>11,.2f} ms")
+
+    ratios = []
+    for peer in workload.peers:
+        if peer not in PYTHON_PEERS:
+            answer = run_in_r(peer, workload, data, folder / "table.csv", seconds)
+        elif version := python_version(peer):
+            theirs, estimates = timed(partial(PYTHON_PEERS[peer], workload, data), seconds)
+            answer = {"version": version, "seconds": theirs, "slopes": estimates}
+        else:
+            answer = None
+        if answer is None:
+            print(f"  {peer:<24}not installed")
+            continue
+        gap = (np.abs(slopes["estimate"] - np.array(answer["slopes"], dtype=float)) / slopes["std_error"]).max(
+            skipna=False
+        )
+        ratios.append(answer["seconds"] / ours if gap < AGREEMENT else np.inf)
+        verdict = "agrees" if gap < AGREEMENT else "DIFFERS"
+        print(
+            f"  {peer + ' ' + answer['version']:<24}{1000 * answer['seconds']:>11,.2f} ms"
+            f"{answer['seconds'] / ours:>8.1f}x   {verdict} ({gap:.0e} standard errors)"
+        )
+    if ratios:
+        print(f"  against the fastest: {min(ratios):.1f}x (first target {workload.first:g}x, goal {workload.goal:g}x)")
+    return min(ratios, default=None)
+
+
+def memory(seed):
+    data = poisson(10_000_000, 20)(np.random.default_rng(seed))
+    for label in ("complete", "with missing values"):
+        tracemalloc.start()
+        cf.fit("y ~ .", data, family="poisson").tidy()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print(f"\nPoisson, 10M rows, 20 numbers, {label}: {peak / 1e6:,.0f} MB at the peak, beyond the table")
+        data.loc[::100, "x1"] = np.nan
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of: {', '.join(WORKLOADS)}, memory")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=2.0, help="least time to spend on each contender")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - {*WORKLOADS, "memory"}:
+        parser.error(f"no such workload: {', '.join(unknown)}")
+
+    warnings.simplefilter("ignore")
+    libraries = ", ".join(f"{name} {python_version(name)}" for name in ("countfit", "numpy", "scipy", "pandas"))
+    print(f"Python {platform.python_version()} on {platform.machine()}; {libraries}")
+    unconfirmed = []
+    for name in arguments.workloads or [*WORKLOADS, "memory"]:
+        if name == "memory":
+            memory(arguments.seed)
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            if race(WORKLOADS[name], arguments.seed, arguments.seconds, Path(folder)) == np.inf:
+                unconfirmed.append(name)
+    if unconfirmed:
+        print(f"\nNo peer agrees on: {', '.join(unconfirmed)}")
+    return 1 if unconfirmed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""The data and models that are timed. Each table is drawn from a seed, so any seed gives a fresh sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    make: Callable[[np.random.Generator], pd.DataFrame]
+    family: str
+    peers: tuple[str, ...]
+    # The fastest peer's time over ours that is due now, and in the end.
+    first: float
+    goal: float
+    options: dict = field(default_factory=dict)
+    # The zero part's predictors, in a two-part model.
+    zero_terms: tuple[str, ...] = ()
+
+    def predictors(self, data):
+        return [name for name in data if name[0] in "xc"]
+
+    def formula(self, data):
+        zero = " | " + " + ".join(self.zero_terms) if self.zero_terms else ""
+        return "y ~ " + " + ".join(self.predictors(data)) + zero
+
+
+def numbers(rng, n_rows, n_columns, correlation=0.0):
+    """Predictors on assorted scales, and a log mean with a standard deviation near 0.5."""
+    z = np.sqrt(1 - correlation) * rng.normal(size=(n_columns, n_rows)) + np.sqrt(correlation) * rng.normal(size=n_rows)
+    effect = rng.normal(size=n_columns) @ z
+    columns = {f"x{j + 1}": z[j] * rng.uniform(0.5, 2) + rng.normal() for j in range(n_columns)}
+    return columns, 0.5 + 0.5 * effect / effect.std()
+
+
+def poisson(n_rows, n_columns, correlation=0.0):
+    def make(rng):
+        columns, eta = numbers(rng, n_rows, n_columns, correlation)
+        return pd.DataFrame({"y": rng.poisson(np.exp(eta)), **columns})
+
+    return make
+
+
+def negbin(n_rows, n_columns, theta=1.5):
+    def make(rng):
+        columns, eta = numbers(rng, n_rows, n_columns)
+        return pd.DataFrame({"y": rng.poisson(np.exp(eta) * rng.gamma(theta, 1 / theta, n_rows)), **columns})
+
+    return make
+
+
+def claims(rng, n_rows=1_000_000):
+    """Rare events over varying exposure, with categories whose levels differ in size."""
+    columns, eta = numbers(rng, n_rows, 4)
+    eta = 0.6 * eta - 2.0
+    for j, n_levels in enumerate((3, 6, 12, 25, 50, 200), start=1):
+        shares = rng.gamma(3.0, size=n_levels)
+        codes = rng.choice(n_levels, n_rows, p=shares / shares.sum())
+        eta += rng.normal(0, 0.2, n_levels)[codes]
+        columns[f"c{j}"] = pd.Categorical.from_codes(codes, [f"level{k:03}" for k in range(n_levels)])
+    years = rng.uniform(0.05, 1.0, n_rows)
+    return pd.DataFrame({"y": rng.poisson(years * np.exp(eta)), **columns, "years": years})
+
+
+WORKLOADS = {
+    "poisson-small": Workload(
+        "Poisson, 1,000 rows, 4 numbers", poisson(1_000, 4), "poisson", ("fastglm", "glm", "statsmodels"), 0.5, 1
+    ),
+    "negbin-small": Workload(
+        "NB2, 1,000 rows, 4 numbers", negbin(1_000, 4), "negbin", ("fastglm", "MASS", "statsmodels"), 1, 2
+    ),
+    "poisson-large": Workload(
+        "Poisson, 1M rows, 20 correlated numbers",
+        poisson(1_000_000, 20, correlation=0.5),
+        "poisson",
+        ("scikit-learn", "glum", "statsmodels", "fixest"),
+        3,
+        5,
+    ),
+    "claims": Workload(
+        "Poisson, 1M rows, exposure, 4 numbers, 6 categories",
+        claims,
+        "poisson",
+        ("glum", "fixest"),
+        5,
+        8,
+        {"exposure": "years"},
+    ),
+    "negbin-large": Workload(
+        "NB2, 1M rows, 10 numbers", negbin(1_000_000, 10), "negbin", ("statsmodels", "fastglm"), 12, 20
+    ),
+}

@@ -1,0 +1,7 @@
+"""`python -m countfit`."""
+
+import sys
+
+from countfit.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Tables from any source as plain columns, and passes over their rows."""

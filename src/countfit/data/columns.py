@@ -1,0 +1,122 @@
+"""One column of a table, as numbers, dates or category codes."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from countfit.errors import CountfitError
+from countfit.numerics.arrays import Array
+
+Level: TypeAlias = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Categories as integer codes into `levels`; -1 is missing."""
+
+    codes: Array
+    levels: tuple[Level, ...]
+    # False for plain text, which nobody has said is meant as categories.
+    declared: bool = True
+
+    @property
+    def is_boolean(self) -> bool:
+        return len(self.levels) == 2 and self.levels[0] is False and self.levels[1] is True
+
+    def __getitem__(self, rows: Array | slice) -> "Factor":
+        return replace(self, codes=self.codes[rows])
+
+    def mapped(self, per_level: Any, missing: Any) -> Array:
+        """Each row's entry in `per_level`."""
+        return np.append(per_level, missing)[self.codes]
+
+    def recoded(self, new_codes: Any, levels: tuple[Level, ...]) -> "Factor":
+        table = np.append(new_codes, -1).astype(np.min_scalar_type(-len(levels) - 1))
+        return replace(self, codes=table.take(self.codes), levels=levels)
+
+
+Column: TypeAlias = Array | Factor
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Some rows of a column, gathered only block by block, so that dropping a row copies no table."""
+
+    values: Array
+    positions: Array
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        return self.values[self.positions[rows]]
+
+
+def level_name(level: object) -> str:
+    """How a level is written in a term: `2` for the code 2.0."""
+    if isinstance(level, float) and level.is_integer() and abs(level) < 1e16:
+        return str(int(level))
+    return str(level)
+
+
+def boolean_factor(truth: Array, missing: Array | None = None) -> Factor:
+    codes = np.asarray(truth).astype(np.int8)
+    return Factor(codes if missing is None else np.where(missing, np.int8(-1), codes), (False, True))
+
+
+def as_factor(column: Column) -> Factor:
+    """The column's distinct values as sorted levels."""
+    if isinstance(column, Factor):
+        return replace(column, declared=True)
+    return _sorted_factor(*pd.factorize(column), declared=True)
+
+
+def is_missing(column: Column) -> Array:
+    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
+
+
+def from_series(series: "pd.Series[Any]", name: str) -> Column:
+    """Plain numbers keep their type and are not copied."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiumM":
+        return series.to_numpy()
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Factor(series.array.codes, _plain_levels(dtype.categories))
+    if isinstance(dtype, pd.ArrowDtype):
+        return from_series(series.array.__arrow_array__().to_pandas(), name)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return series.dt.tz_localize(None).to_numpy()
+
+    kind = pd.api.types.infer_dtype(series, skipna=True)
+    if kind == "boolean":
+        return boolean_factor(series.to_numpy(dtype=bool, na_value=False), series.isna().to_numpy())
+    if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return series.to_numpy(dtype=float, na_value=np.nan)
+    if kind in ("date", "datetime", "datetime64"):
+        return from_series(pd.to_datetime(series, utc=True), name)
+    try:
+        if kind == "complex":
+            raise TypeError
+        return _sorted_factor(*pd.factorize(series), declared=False)
+    except TypeError:
+        raise CountfitError(
+            f"Column {name!r} holds values such as {series.iloc[0]!r}, which are neither numbers nor "
+            "categories. Give each row one plain value."
+        ) from None
+
+
+def _sorted_factor(codes: Array, distinct: Any, *, declared: bool) -> Factor:
+    found = _plain_levels(distinct)
+    if len({type(level) for level in found}) > 1:
+        found = tuple(level_name(level) for level in found)
+    levels = tuple(sorted(set(found)))
+    place = {level: index for index, level in enumerate(levels)}
+    return Factor(codes, found, declared).recoded([place[level] for level in found], levels)
+
+
+def _plain_levels(distinct: Any) -> tuple[Level, ...]:
+    """Levels as Python's own numbers and text, which print plainly and can be saved."""
+    index = pd.Index(distinct)
+    if index.dtype.kind in "mM":
+        index = index.astype(str)
+    values = (value.item() if isinstance(value, np.generic) else value for value in index.tolist())
+    return tuple(value if isinstance(value, str | int | float) else str(value) for value in values)

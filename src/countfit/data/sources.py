@@ -1,0 +1,95 @@
+"""pandas, Polars and Arrow tables, dicts and paths, each as a Table."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from countfit.data.files import read_file
+from countfit.data.table import Table
+from countfit.errors import CountfitError, listed
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        # Under copy-on-write this shares the memory, yet later edits to the user's table leave it alone.
+        self._frame = frame.copy(deep=False)
+        self._labels = frame.columns.tolist()
+        super().__init__(self._labels, len(frame))
+
+    def series(self, place: int) -> "pd.Series[Any]":
+        return self._frame[self._labels[place]]
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return self._frame.index
+
+    def to_pandas(self) -> pd.DataFrame:
+        return self._frame.copy(deep=False)
+
+
+class FileTable(PandasTable):
+    def row_name(self, position: int) -> str:
+        return f"data row {position + 1}"
+
+
+class ArrowTable(Table):
+    def __init__(self, table: Any) -> None:
+        self._table = table
+        super().__init__(table.schema.names, table.num_rows)
+
+    def series(self, place: int) -> "pd.Series[Any]":
+        return self._table.column(place).to_pandas(date_as_object=False)
+
+
+class PolarsTable(Table):
+    """Converts by way of NumPy, since Polars' own `to_pandas` needs pyarrow."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame.clone()
+        super().__init__(frame.columns, frame.height)
+
+    def series(self, place: int) -> "pd.Series[Any]":
+        polars = sys.modules["polars"]
+        column = self._frame.to_series(place)
+        if column.dtype in (polars.String, polars.Categorical):
+            text = column.cast(polars.String)
+            column = text.cast(polars.Enum(text.drop_nulls().unique().sort()))
+        if column.dtype == polars.Enum:
+            codes = column.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
+            return pd.Series(pd.Categorical.from_codes(codes, column.dtype.categories.to_list()))
+        return pd.Series(column.to_numpy(), copy=False)
+
+
+def as_table(data: Any) -> Table:
+    if isinstance(data, pd.DataFrame):
+        return PandasTable(data)
+    if isinstance(data, str | os.PathLike):
+        return FileTable(read_file(data))
+    if isinstance(data, Mapping):
+        return PandasTable(_frame_from_columns(data))
+    # Whoever holds such a table has imported its library, so neither is needed here.
+    polars, pyarrow = sys.modules.get("polars"), sys.modules.get("pyarrow")
+    if polars is not None and isinstance(data, polars.DataFrame):
+        return PolarsTable(data)
+    if pyarrow is not None and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
+        return ArrowTable(data)
+    raise CountfitError(
+        "The data must be a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or "
+        f"Parquet file, not a {type(data).__name__}."
+    )
+
+
+def _frame_from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """A single value stands for a column that repeats it, and single values alone make one row."""
+    try:
+        lengths = {name: len(values) for name, values in columns.items() if pd.api.types.is_list_like(values)}
+        if len(set(lengths.values())) > 1:
+            sizes = listed([f"{name!r} has {length:,}" for name, length in lengths.items()], most=8)
+            raise ValueError(f"they differ in length: {sizes}")
+        return pd.DataFrame(dict(columns), index=None if lengths else np.arange(min(1, len(columns))))
+    except (TypeError, ValueError) as error:
+        raise CountfitError(f"The columns do not make a table: {error}.") from None

@@ -1,0 +1,118 @@
+"""A table that converts its columns on first use, and a selection of its rows."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from countfit.data.columns import Column, Factor, Picked, from_series, level_name
+from countfit.errors import CountfitError, counted, suggest
+from countfit.numerics.arrays import Array
+
+
+class Table(ABC):
+    def __init__(self, names: Sequence[Any], n_rows: int) -> None:
+        self.names = [str(name) for name in names]
+        self.n_rows = n_rows
+        self._places = {name: place for place, name in enumerate(self.names)}
+        self._columns: dict[str, Column] = {}
+        self._complete: dict[str, bool] = {}
+
+    @abstractmethod
+    def series(self, place: int) -> "pd.Series[Any]": ...
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return pd.RangeIndex(self.n_rows)
+
+    def row_name(self, position: int) -> str:
+        return f"row {self.index[position]}"
+
+    def to_pandas(self) -> pd.DataFrame:
+        columns = [self.series(place) for place in range(len(self.names))]
+        return pd.concat(columns, axis=1, keys=self.names)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    def require(self, name: str) -> None:
+        if name not in self._places:
+            raise CountfitError(f"The data have no column {name!r}. {suggest(name, self.names, 'columns')}")
+        if len(self._places) < len(self.names) and self.names.count(name) > 1:
+            raise CountfitError(
+                f"The data have {self.names.count(name)} columns called {name!r}. Rename or drop all but one."
+            )
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self.require(name)
+            self._columns[name] = from_series(self.series(self._places[name]), name)
+        return self._columns[name]
+
+    def is_complete(self, name: str) -> bool:
+        """Whether the column surely holds nothing missing or infinite."""
+        if name not in self._complete:
+            self._complete[name] = _is_complete(self.column(name))
+        return self._complete[name]
+
+
+def _is_complete(column: Column) -> bool:
+    if isinstance(column, Factor):
+        return bool(column.codes.min(initial=0) >= 0)
+    if column.dtype.kind == "f":
+        # One NaN or infinity spoils the sum, and no scan is quicker than BLAS's.
+        return math.isfinite(np.dot(column, column))
+    return column.dtype.kind in "iu"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some rows of a table: those at `positions`, or all of them."""
+
+    table: Table
+    positions: Array | None = None
+
+    def __len__(self) -> int:
+        return self.table.n_rows if self.positions is None else len(self.positions)
+
+    def __getitem__(self, rows: Array) -> "Selection":
+        """The rows that a mask, or positions within this selection, pick."""
+        if self.positions is not None:
+            return Selection(self.table, self.positions[rows])
+        return Selection(self.table, np.flatnonzero(rows) if rows.dtype == bool else rows)
+
+    def column(self, name: str) -> Column:
+        column = self.table.column(name)
+        return column if self.positions is None else column[self.positions]
+
+    def lazily(self, values: Array) -> Array | Picked:
+        """These rows of a full-length array, without a copy."""
+        return values if self.positions is None else Picked(values, self.positions)
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return self.table.index if self.positions is None else self.table.index[self.positions]
+
+    def to_pandas(self) -> pd.DataFrame:
+        frame = self.table.to_pandas()
+        return frame if self.positions is None else frame.iloc[self.positions]
+
+    def cite(self, at_fault: Array, values: Column | None = None) -> str:
+        """`3 of 5,190 rows: row 12 (-99), row 40 (-99), row 977 (-99)`, for an error or a finding."""
+        rows = np.flatnonzero(at_fault)
+        first = []
+        for row in rows[:3]:
+            name = self.table.row_name(row if self.positions is None else self.positions[row])
+            first.append(name if values is None else f"{name} ({_shown(values, row)})")
+        more = ", ..." if len(rows) > 3 else ""
+        return f"{len(rows):,} of {counted(len(self), 'row')}: {', '.join(first)}{more}"
+
+
+def _shown(values: Column, row: int) -> str:
+    if isinstance(values, Factor):
+        return "missing" if values.codes[row] < 0 else repr(values.levels[values.codes[row]])[:60]
+    return level_name(float(f"{values[row]:.10g}")) if values.dtype.kind == "f" else str(values[row])

@@ -1,0 +1,1 @@
+"""From a formula, options and a table to the matrices that a model multiplies."""

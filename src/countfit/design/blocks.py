@@ -1,0 +1,106 @@
+"""A block of rows of a model matrix: dense columns side by side, and categories kept as cell codes.
+
+Its products are laid out in *slots*: the dense columns first, then each cell of each coded group.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from countfit.numerics.arrays import Array, Reals
+
+# X'WZ in pieces, by the dense part and each coded group of X and of Z. Pieces of blocks add up.
+Pieces: TypeAlias = dict[tuple[int, int], Array]
+
+
+@dataclass(slots=True)
+class Coded:
+    """One indicator column per cell, each times `multiplier` where a number interacts with the category."""
+
+    cells: Array
+    slots: slice
+    multiplier: Array | None
+
+    @property
+    def n_cells(self) -> int:
+        return self.slots.stop - self.slots.start
+
+    def scaled(self, values: Array) -> Array:
+        return values if self.multiplier is None else values * self.multiplier
+
+    def totals(self, values: Array) -> Array:
+        return np.bincount(self.cells, self.scaled(values), self.n_cells)
+
+
+@dataclass(slots=True)
+class MatrixBlock:
+    # One row per column, so that each column is contiguous.
+    dense: Array
+    coded: list[Coded]
+    # True where there is no column but the intercept: products are then single numbers and plain sums.
+    is_constant: bool = False
+
+    def times(self, slots: Array) -> Reals:
+        """Xb."""
+        if self.is_constant:
+            return slots.sum()
+        eta = np.dot(slots[: len(self.dense)], self.dense)
+        for group in self.coded:
+            eta += group.scaled(slots[group.slots].take(group.cells, mode="clip"))
+        return eta
+
+    def totals(self, values: Array) -> Array:
+        """X'v."""
+        dense = np.dot(self.dense, values)
+        if not self.coded:
+            return dense
+        return np.concatenate([dense, *(group.totals(values) for group in self.coded)])
+
+    def cross(self, other: "MatrixBlock", weights: Array) -> Pieces:
+        """X'WZ. With itself, only the upper pieces."""
+        if other.is_constant:
+            pieces = [np.dot(self.dense, weights), *(group.totals(weights) for group in self.coded)]
+            return {(place, 0): piece[:, None] for place, piece in enumerate(pieces)}
+        if other is self and not self.coded and len(self.dense) > 8 and weights.min() >= 0:
+            # BLAS halves the work for a matrix times its own transpose.
+            rooted = self.dense * np.sqrt(weights)
+            return {(0, 0): np.dot(rooted, rooted.T)}
+
+        weighted = self.dense * weights
+        result = {(0, 0): np.dot(weighted, other.dense.T)}
+        for right, second in enumerate(other.coded, start=1):
+            result[0, right] = _by_cell(weighted, second)
+        if other is not self and self.coded:
+            other_weighted = other.dense * weights
+            for left, first in enumerate(self.coded, start=1):
+                result[left, 0] = _by_cell(other_weighted, first).T
+        for left, first in enumerate(self.coded, start=1):
+            scaled = first.scaled(weights)
+            for right, second in enumerate(other.coded, start=1):
+                if second is first:
+                    result[left, right] = first.totals(scaled)
+                elif other is not self or right > left:
+                    pairs = first.cells * second.n_cells + second.cells
+                    table = np.bincount(pairs, second.scaled(scaled), first.n_cells * second.n_cells)
+                    result[left, right] = table.reshape(first.n_cells, second.n_cells)
+        return result
+
+
+def _by_cell(columns: Array, group: Coded) -> Array:
+    return np.array([group.totals(column) for column in columns]).reshape(len(columns), group.n_cells)
+
+
+def assemble(pieces: Pieces, left: list[slice], right: list[slice]) -> Array:
+    """The whole product in slots, given the slots of each side's dense part and groups."""
+    if len(left) == len(right) == 1:
+        return pieces[0, 0]
+    whole = np.zeros((left[-1].stop, right[-1].stop))
+    for (row, column), piece in pieces.items():
+        if piece.ndim == 1:
+            np.fill_diagonal(whole[left[row], right[column]], piece)
+        else:
+            whole[left[row], right[column]] = piece
+            if left is right and row != column:
+                whole[left[column], right[row]] = piece.T
+    return whole

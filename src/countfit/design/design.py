@@ -1,0 +1,107 @@
+"""One linear predictor: a model matrix seen in the solver's coordinates."""
+
+from typing import Any
+
+import numpy as np
+
+from countfit.design.blocks import MatrixBlock, Pieces, assemble
+from countfit.design.coordinates import Coordinates
+from countfit.design.matrix import ModelMatrix
+from countfit.design.rows import part_of
+from countfit.families.base import FAR
+from countfit.numerics.arrays import Array, Reals
+
+# A direction to infinity moves the rows it separates by about 1, and the others by rounding error.
+_MOVED = 1e-6
+# Blocks of a matrix with up to this many entries are kept between passes.
+_CACHED_ENTRIES = 1 << 20
+
+
+class Design:
+    def __init__(self, matrix: ModelMatrix, coordinates: Coordinates, offset: Reals = None) -> None:
+        self.matrix, self.coordinates, self.offset = matrix, coordinates, offset
+        self.size = len(coordinates.kept)
+        n_dense, n_spare = len(matrix.dense_columns), len(coordinates.replaced)
+        self.width = n_dense + n_spare + 2 * len(matrix.group_sizes)
+        self.slot_ranges = [slice(0, n_dense + n_spare)]
+        for n_cells in matrix.group_sizes:
+            self.slot_ranges.append(slice(self.slot_ranges[-1].stop, self.slot_ranges[-1].stop + n_cells))
+        self._columns_to_slots = self._parameters_to_slots = None
+        if matrix.group_sizes or not coordinates.is_plain:
+            self._columns_to_slots, self._parameters_to_slots = self._slot_maps()
+        self._replacements = [self.column_slots(vector) for vector in coordinates.replaced.values()]
+        self._directions = [self.column_slots(direction) for direction in coordinates.directions]
+        self._cache: dict[tuple[int, int], MatrixBlock] | None = None
+        if len(matrix.rows) * self.width <= _CACHED_ENTRIES:
+            self._cache = {}
+
+    def with_coordinates(self, coordinates: Coordinates) -> "Design":
+        return Design(self.matrix, coordinates, self.offset)
+
+    def _slot_maps(self) -> tuple[Any, Any]:
+        """Matrices of 0 and 1 that spread centred coefficients, and parameters, over the slots."""
+        matrix, coordinates = self.matrix, self.coordinates
+        n_dense, n_columns = len(matrix.dense_columns), len(coordinates.centres)
+        slots, columns = np.arange(n_dense), np.array(matrix.dense_columns, dtype=int)
+        if matrix.group_sizes:
+            cells, cell_columns = matrix.cell_columns()
+            slots, columns = (
+                np.append(slots, self.slot_ranges[0].stop + cells),
+                np.append(columns, cell_columns),
+            )
+        replaced = np.array(list(coordinates.replaced), dtype=int)
+        own = ~np.isin(columns, replaced)
+        spare = n_dense + np.arange(len(replaced))
+        shape = (self.slot_ranges[-1].stop, n_columns)
+        with_spares = self._ones_at(np.append(slots[own], spare), np.append(columns[own], replaced), shape)
+        return self._ones_at(slots, columns, shape), with_spares[:, coordinates.kept]
+
+    def _ones_at(self, slots: Array, columns: Array, shape: tuple[int, int]) -> Any:
+        if shape[0] * shape[1] > 10_000:
+            from scipy.sparse import csc_array  # Small models should not wait for its import.
+
+            return csc_array((np.ones(len(slots)), (slots, columns)), shape=shape)
+        ones = np.zeros(shape)
+        ones[slots, columns] = 1.0
+        return ones
+
+    def column_slots(self, centred: Array) -> Array:
+        return centred if self._columns_to_slots is None else self._columns_to_slots @ centred
+
+    def slots(self, parameters: Array) -> Array:
+        return parameters if self._parameters_to_slots is None else self._parameters_to_slots @ parameters
+
+    def gathered(self, by_slot: Array) -> Array:
+        """Totals by slot as totals by parameter."""
+        return by_slot if self._parameters_to_slots is None else self._parameters_to_slots.T @ by_slot
+
+    def crossed(self, other: "Design", pieces: Pieces) -> Array:
+        """X'WZ by parameter, from its pieces summed over the blocks."""
+        return other.gathered(self.gathered(assemble(pieces, self.slot_ranges, other.slot_ranges)).T).T
+
+    def block(self, span: slice) -> MatrixBlock:
+        if self._cache is not None and (span.start, span.stop) in self._cache:
+            return self._cache[span.start, span.stop]
+        block = self.matrix.block(span, self.coordinates.centres, len(self._replacements))
+        if self._replacements:
+            spare = block.dense[len(self.matrix.dense_columns) :]
+            spare[:] = 0.0
+            spare[:] = [block.times(slots) for slots in self._replacements]
+        if self._cache is not None:
+            self._cache[span.start, span.stop] = block
+        return block
+
+    def sides(self, block: MatrixBlock) -> Reals:
+        """-1 or 1 for a row whose predictor is infinite, else 0; None if no estimate is infinite."""
+        sides = None
+        for direction in self._directions:
+            move = block.times(direction)
+            side = np.sign(move) * (np.abs(move) > _MOVED)
+            sides = side if sides is None else np.where(sides == 0, side, sides)[()]
+        return sides
+
+    def predictor(self, block: MatrixBlock, span: slice, slots: Array, sides: Reals) -> Reals:
+        eta = block.times(slots)
+        if self.offset is not None:
+            eta += part_of(self.offset, span)
+        return eta if sides is None else np.where(sides == 0, eta, FAR * sides)[()]

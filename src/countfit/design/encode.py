@@ -1,0 +1,176 @@
+"""Turn a table into Rows: learning an Encoding while fitting, and following it for new rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from countfit.data.columns import Factor, Picked, as_factor
+from countfit.data.passes import usable_cores
+from countfit.data.table import Selection, Table
+from countfit.design.encoding import Encoding, Variable, lay_out
+from countfit.design.levels import learn_levels, match_levels, unseen_level
+from countfit.design.model_formula import ModelFormula, read_formula
+from countfit.design.rows import Rows
+from countfit.design.selection import Dropped, filter_rows, missing_values, select_rows
+from countfit.design.spec import ModelSpec
+from countfit.design.values import not_finite, offset_values, text_error
+from countfit.errors import CountfitError
+from countfit.families.base import Family
+from countfit.formula import operators
+from countfit.formula.bases import Learned
+from countfit.formula.evaluate import Interpreter
+from countfit.formula.tree import Call, Name, Node, names_in
+from countfit.numerics.arrays import Array
+
+
+@dataclass(frozen=True)
+class FittedData:
+    rows: Rows
+    # The rows that passed `where`, whether or not they could be fitted.
+    filtered: Selection
+
+
+def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encoding, FittedData, Dropped]:
+    formula = read_formula(spec, family, table)
+    nodes = {node.text: node for terms in formula.parts.values() for node in terms.variables}
+    declared = _declared_categories(spec, nodes, table)
+    filtered = filter_rows(table, spec.where)
+    learned: dict[str, Learned] = {}
+    rows, dropped = select_rows(filtered, formula, family, learned, spec.threads or usable_cores())
+
+    interpreter = Interpreter(rows.selection, learned, rows.freq)
+    variables = {}
+    for key, node in nodes.items():
+        value = _plain_column(node, rows.selection) if key not in declared else None
+        if value is not None:
+            variables[key], rows.numbers[key] = Variable(node), [value]
+            continue
+        value = _per_row(node, interpreter)
+        if isinstance(value, Factor) or key in declared:
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+                _finite_columns(node, value, rows.selection)
+            factor = value if isinstance(value, Factor) and key not in declared else as_factor(value)
+            factor = learn_levels(node, factor, rows.selection, rows.freq, declared.get(key))
+            variables[key] = Variable(node, levels=factor.levels)
+            rows.codes[key], rows.n_levels[key] = factor.codes, len(factor.levels)
+        else:
+            variables[key] = Variable(node, width=len(value) if value.ndim == 2 else None)
+            rows.numbers[key] = _finite_columns(node, operators.numbers(value), rows.selection)
+    layouts = {part: lay_out(terms, variables) for part, terms in formula.parts.items()}
+    return Encoding(formula, variables, learned, layouts), FittedData(rows, filtered), dropped
+
+
+def encode_new(
+    encoding: Encoding, family: Family, selection: Selection, threads: int, *, strict: bool = True
+) -> tuple[Rows, Array | None]:
+    """The rows that can be predicted and, unless that is all of them, a mask of which they are.
+
+    A row with a missing input cannot be. One with an impossible input is refused, or if not
+    `strict` treated as missing.
+    """
+    formula = encoding.formula
+    for column in formula.inputs:
+        if column not in selection.table and column in _offset_columns(formula):
+            raise CountfitError(
+                f"The new rows need the column {column!r}, since an expected count depends on the exposure. "
+                "For a rate per unit, fill it with 1."
+            )
+    gaps = missing_values(selection, formula.inputs, threads)
+    usable = ~np.logical_or.reduce(list(gaps.values())) if gaps else None
+    rows = Rows(selection if usable is None else selection[usable], threads)
+    if len(rows) == 0:
+        return rows, np.zeros(len(selection), dtype=bool)
+
+    interpreter = Interpreter(rows.selection, encoding.learned, fitting=False)
+    impossible = np.zeros(len(rows), dtype=bool)
+    for key, variable in encoding.variables.items():
+        impossible |= _encode_variable(key, variable, interpreter, rows, strict)
+    for part, terms in formula.parts.items():
+        for node in terms.offsets:
+            if strict:
+                values = offset_values(node, interpreter, part, family, None)[0]
+            else:
+                values = operators.numbers(interpreter.value(node))
+                impossible |= np.isnan(values) | (values == np.inf)
+            rows.offsets[part] = rows.offsets.get(part, 0.0) + values
+    if impossible.any():
+        usable = np.ones(len(selection), dtype=bool) if usable is None else usable
+        usable[np.flatnonzero(usable)[impossible]] = False
+        rows = rows.take(np.flatnonzero(~impossible))
+    return rows, usable
+
+
+def _encode_variable(key: str, variable: Variable, interpreter: Interpreter, rows: Rows, strict: bool) -> Any:
+    """Add one variable to `rows`, and return the rows in which its value is impossible."""
+    node = variable.node
+    if variable.levels is not None:
+        factor = as_factor(_per_row(node, interpreter))
+        rows.codes[key], rows.n_levels[key] = (
+            match_levels(factor, variable.levels).codes,
+            len(variable.levels),
+        )
+        unseen = rows.codes[key] < 0
+        if strict and unseen.any():
+            raise unseen_level(node, factor, unseen, variable.levels, rows.selection)
+        return unseen
+    if (column := _plain_column(node, rows.selection)) is not None:
+        rows.numbers[key] = [column]
+        return False
+    value = _per_row(node, interpreter)
+    try:
+        values = operators.numbers(value)
+    except ValueError:
+        raise text_error(node, rows.selection, value, "numbers, as it did in the fit") from None
+    rows.numbers[key] = _finite_columns(node, values, rows.selection) if strict else list(np.atleast_2d(values))
+    return not strict and ~np.isfinite(np.atleast_2d(values)).all(axis=0)
+
+
+def _plain_column(node: Node, selection: Selection) -> Array | Picked | None:
+    """The table's own memory, where the variable is just a column of numbers with none infinite."""
+    if not isinstance(node, Name) or node.name not in selection.table:
+        return None
+    column = selection.table.column(node.name)
+    if isinstance(column, Factor) or column.dtype.kind not in "fiu":
+        return None
+    return selection.lazily(column) if selection.table.is_complete(node.name) or not np.isinf(column).any() else None
+
+
+def _per_row(node: Node, interpreter: Interpreter) -> Any:
+    value = interpreter.value(node)
+    if not isinstance(value, Factor) and (not isinstance(value, np.ndarray) or value.ndim == 0):
+        raise node.place.error(f"{node.text} must give a value for each row, so it needs a column in it.")
+    return value
+
+
+def _finite_columns(node: Node, values: Array, selection: Selection) -> list[Array | Picked]:
+    columns = np.atleast_2d(values)
+    if not np.isfinite(columns.sum()) and (broken := ~np.isfinite(columns).all(axis=0)).any():
+        raise not_finite(node, selection, broken, columns[0])
+    return list(columns)
+
+
+def _declared_categories(spec: ModelSpec, nodes: dict[str, Node], table: Table) -> dict[str, Any]:
+    """The reference level, or None, of each variable that `categorical` or `reference` names."""
+    declared: dict[str, Any] = {}
+    for column, reference in (dict.fromkeys(spec.categorical) | dict(spec.reference)).items():
+        keys = [key for key, node in nodes.items() if _stands_for(node, column)]
+        if not keys:
+            table.require(column)
+            option = "reference" if column in spec.reference else "categorical"
+            raise CountfitError(
+                f"{option} names {column!r}, which is not a term of the formula on its own. "
+                f"Add it to the formula, or take it out of {option}."
+            )
+        declared.update(dict.fromkeys(keys, reference))
+    return declared
+
+
+def _stands_for(node: Node, column: str) -> bool:
+    if isinstance(node, Call) and node.function in ("factor", "C", "as.factor", "cut") and node.arguments:
+        return node.text == column or _stands_for(node.arguments[0], column)
+    return node.name == column if isinstance(node, Name) else False
+
+
+def _offset_columns(formula: ModelFormula) -> set[str]:
+    return {name.name for terms in formula.parts.values() for node in terms.offsets for name in names_in(node)}

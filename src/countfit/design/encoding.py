@@ -1,0 +1,106 @@
+"""What a fit remembers of its data so that new rows become the same columns: levels, knots and names."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import TypeAlias
+
+from countfit.data.columns import Level, level_name
+from countfit.design.model_formula import ModelFormula
+from countfit.errors import CountfitError
+from countfit.formula.bases import Learned
+from countfit.formula.terms import Terms
+from countfit.formula.tree import Name, Node
+
+MAX_COLUMNS = 5_000
+
+# A model column is a product of members: a variable's text with one of its levels or basis functions.
+Member: TypeAlias = tuple[str, int]
+Members: TypeAlias = tuple[Member, ...]
+
+
+@dataclass(frozen=True)
+class Variable:
+    node: Node
+    # A category's levels, the reference first; None for numbers.
+    levels: tuple[Level, ...] | None = None
+    # How many basis functions a spline or polynomial has; None for a single column.
+    width: int | None = None
+
+    @property
+    def label(self) -> str:
+        """A column's own name, with back-ticks only where it could be taken for another term."""
+        node = self.node
+        is_clear = isinstance(node, Name) and node.name != "Intercept" and not set(node.name) & set("([:`")
+        return node.name if isinstance(node, Name) and is_clear else node.text
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of one linear predictor. The intercept, which has no members, comes first."""
+
+    names: tuple[str, ...]
+    columns: tuple[Members, ...]
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.columns) and not self.columns[0]
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.columns) == self.has_intercept
+
+
+@dataclass(frozen=True)
+class Encoding:
+    formula: ModelFormula
+    variables: dict[str, Variable]
+    learned: dict[str, Learned]
+    layouts: dict[str, Layout]
+
+
+def lay_out(terms: Terms, variables: Mapping[str, Variable]) -> Layout:
+    names = ["Intercept"] * terms.intercept
+    columns: list[Members] = [()] * terms.intercept
+    earlier: list[frozenset[str]] = []
+    # Without an intercept, the first category that would lose a level keeps them all.
+    keep_all = not terms.intercept
+    for term in terms.terms:
+        keys = frozenset(node.text for node in term)
+        choices = []
+        for node in term:
+            variable = variables[node.text]
+            contrasts = variable.levels is not None and _margin_is_fitted(keys - {node.text}, earlier)
+            if contrasts and keep_all:
+                contrasts = keep_all = False
+            choices.append(_members(variable, contrasts))
+        if len(columns) + math.prod(map(len, choices)) > MAX_COLUMNS:
+            raise CountfitError(
+                f"With the term {':'.join(node.text for node in term)}, the model has more than "
+                f"{MAX_COLUMNS:,} coefficients. Leave it out, or merge rare levels first."
+            )
+        # As in R, the first variable's levels change fastest.
+        for combination in product(*reversed(choices)):
+            names.append(":".join(name for name, _ in reversed(combination)))
+            columns.append(tuple(member for _, member in reversed(combination)))
+        earlier.append(keys)
+    return Layout(tuple(names), tuple(columns))
+
+
+def _margin_is_fitted(margin: frozenset[str], earlier: list[frozenset[str]]) -> bool:
+    """R's rule: a category drops its reference level where an earlier term covers the rest of the product."""
+    return not margin or any(margin <= term for term in earlier)
+
+
+def _members(variable: Variable, contrasts: bool) -> list[tuple[str, Member]]:
+    key, label = variable.node.text, variable.label
+    if variable.levels is None:
+        if variable.width is None:
+            return [(label, (key, 0))]
+        return [(f"{label}[{place + 1}]", (key, place)) for place in range(variable.width)]
+    # A lone level keeps its column, which is then reported as collinear instead of vanishing.
+    contrasts = contrasts and len(variable.levels) > 1
+    mark = "T." if contrasts else ""
+    members = [(f"{label}[{mark}{level_name(level)}]", (key, code)) for code, level in enumerate(variable.levels)]
+    return members[1:] if contrasts else members

@@ -1,0 +1,173 @@
+"""A model matrix that is never held whole: it decides how to store each column, and builds blocks."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from countfit.design.blocks import Coded, MatrixBlock
+from countfit.design.encoding import Layout, Members
+from countfit.design.rows import Rows, spread_positions
+from countfit.errors import CountfitError
+from countfit.numerics.arrays import Array
+
+# Small categories share one code while their combinations fit in this many cells.
+_SHARED_CELLS = 256
+# Up to this many columns, indicators are cheaper dense than coded.
+_DENSE_COLUMNS = 6
+# Below this many multiplications for X'X, the bookkeeping of codes costs more than it saves.
+_DENSE_WORK = 2e7
+
+
+@dataclass
+class _Product:
+    """The columns that multiply the same numbers by the levels of the same categories."""
+
+    numbers: Members
+    factors: tuple[str, ...]
+    columns: list[int] = field(default_factory=list)
+    levels: list[list[int]] = field(default_factory=list)
+
+
+@dataclass
+class _Group:
+    """Products that share one cell code, over all of `factors`."""
+
+    numbers: Members
+    factors: tuple[str, ...]
+    products: list[_Product]
+
+
+class ModelMatrix:
+    def __init__(self, layout: Layout, rows: Rows) -> None:
+        self.layout, self.rows = layout, rows
+        products: dict[tuple[Members, tuple[str, ...]], _Product] = {}
+        for column, members in enumerate(layout.columns):
+            numbers = tuple(member for member in members if member[0] not in rows.codes)
+            factors = tuple(key for key, _ in members if key in rows.codes)
+            product = products.setdefault((numbers, factors), _Product(numbers, factors))
+            product.columns.append(column)
+            product.levels.append([level for key, level in members if key in rows.codes])
+        self._products = list(products.values())
+
+        self._groups = self._coded_groups() if len(rows) * len(layout.columns) ** 2 > _DENSE_WORK else []
+        coded = {id(product) for group in self._groups for product in group.products}
+        self._dense = [product for product in self._products if id(product) not in coded]
+        self.dense_columns = sorted(column for product in self._dense for column in product.columns)
+        self._slot_of = {column: slot for slot, column in enumerate(self.dense_columns)}
+        self.group_sizes = [self._n_cells(group.factors) for group in self._groups]
+        self._group_cells = [
+            self._cells(group.factors, slice(None), np.min_scalar_type(-size))
+            for group, size in zip(self._groups, self.group_sizes, strict=True)
+        ]
+
+    def _n_cells(self, factors: tuple[str, ...]) -> int:
+        return math.prod(self.rows.n_levels[key] for key in factors)
+
+    def _coded_groups(self) -> list[_Group]:
+        groups: list[_Group] = []
+        with_factors = [product for product in self._products if product.factors]
+        for product in sorted(with_factors, key=lambda product: -self._n_cells(product.factors)):
+            if self._n_cells(product.factors) > max(_SHARED_CELLS, 8 * len(product.columns)):
+                # A high-order interaction of two-level categories has many cells, and one column.
+                continue
+            for group in groups:
+                factors = tuple(dict.fromkeys(group.factors + product.factors))
+                if group.numbers == product.numbers and (
+                    factors == group.factors or self._n_cells(factors) <= _SHARED_CELLS
+                ):
+                    group.factors = factors
+                    group.products.append(product)
+                    break
+            else:
+                groups.append(_Group(product.numbers, product.factors, [product]))
+        return [group for group in groups if sum(len(each.columns) for each in group.products) > _DENSE_COLUMNS]
+
+    def _cells(self, factors: tuple[str, ...], span: slice, dtype: Any) -> Array:
+        cells = self.rows.codes[factors[0]][span].astype(dtype, copy=len(factors) > 1)
+        for key in factors[1:]:
+            cells *= np.array(self.rows.n_levels[key]).astype(dtype)
+            cells += self.rows.codes[key][span]
+        return cells
+
+    def _multiplier(self, numbers: Members, span: Array | slice) -> Any:
+        if not numbers:
+            return None
+        first, *others = (self.rows.numbers[key][place][span] for key, place in numbers)
+        for other in others:
+            first = np.multiply(first, other, dtype=float)
+        return first
+
+    def block(self, span: slice, centres: Array, spare: int) -> MatrixBlock:
+        """The rows in `span`, with `spare` dense columns after the others left for the caller to fill."""
+        n_dense = len(self.dense_columns)
+        dense = np.empty((n_dense + spare, span.stop - span.start))
+        for product in self._dense:
+            multiplier = self._multiplier(product.numbers, span)
+            if product.factors:
+                for column, levels in zip(product.columns, product.levels, strict=True):
+                    chosen = self.rows.codes[product.factors[0]][span] == levels[0]
+                    for key, level in zip(product.factors[1:], levels[1:], strict=True):
+                        chosen &= self.rows.codes[key][span] == level
+                    dense[self._slot_of[column]] = chosen if multiplier is None else chosen * multiplier
+            elif multiplier is None:
+                dense[0] = 1.0
+            else:
+                column = product.columns[0]
+                np.subtract(multiplier, centres[column], out=dense[self._slot_of[column]], dtype=float)
+
+        coded, start = [], n_dense + spare
+        for group, cells, size in zip(self._groups, self._group_cells, self.group_sizes, strict=True):
+            multiplier = self._multiplier(group.numbers, span)
+            coded.append(Coded(cells[span].astype(np.intp), slice(start, start + size), multiplier))
+            start += size
+        return MatrixBlock(dense, coded, self.layout.is_constant)
+
+    def cell_columns(self) -> tuple[Array, Array]:
+        """Pairs of a cell, counted through all groups, and a column that is non-zero in it."""
+        cells, columns, start = [], [], 0
+        for group, size in zip(self._groups, self.group_sizes, strict=True):
+            shape = [self.rows.n_levels[key] for key in group.factors]
+            levels_of = dict(zip(group.factors, np.unravel_index(np.arange(size), shape), strict=True))
+            for product in group.products:
+                table = np.full([self.rows.n_levels[key] for key in product.factors], -1)
+                table[tuple(np.array(product.levels).T)] = product.columns
+                column = table[tuple(levels_of[key] for key in product.factors)]
+                cells.append(start + np.flatnonzero(column >= 0))
+                columns.append(column[column >= 0])
+            start += size
+        return np.concatenate(cells), np.concatenate(columns)
+
+    @property
+    def indicators(self) -> Array:
+        """Which columns hold only 0 and 1 by construction."""
+        return np.array([all(key in self.rows.codes for key, _ in members) for members in self.layout.columns])
+
+    def measure(self) -> tuple[Array, Array]:
+        """A centre for each column, and how far its values reach from there. A sample is good enough."""
+        n_columns = len(self.layout.columns)
+        centres, reach = np.zeros(n_columns), np.ones(n_columns)
+        products = [product for product in self._products if product.numbers]
+        if not products:
+            return centres, reach
+        sample = slice(None) if len(self.rows) < 8192 else spread_positions(len(self.rows), 2048)
+        values = np.array([self._multiplier(product.numbers, sample) for product in products], dtype=float)
+        means = values.sum(axis=1) / values.shape[1]
+        for product, mean, low, high in zip(
+            products, means.tolist(), values.min(axis=1).tolist(), values.max(axis=1).tolist(), strict=True
+        ):
+            # Only an intercept can take up the shift.
+            centre = min(max(mean, low), high) if self.layout.has_intercept and not product.factors else 0.0
+            if low == high:
+                everything = self._multiplier(product.numbers, slice(None))
+                low, high = float(everything.min()), float(everything.max())
+            distance = max(high - centre, centre - low) or 1.0
+            if not 1e-120 < distance < 1e120:
+                raise CountfitError(
+                    f"The values of {self.layout.names[product.columns[0]]} vary by about {distance:.0e}, and "
+                    "squares of such numbers cannot be held. Change the column's unit."
+                )
+            for column in product.columns:
+                centres[column], reach[column] = centre, distance
+        return centres, reach

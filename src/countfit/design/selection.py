@@ -1,0 +1,121 @@
+"""Which rows are fitted: those that pass `where`, are complete, and carry weight and exposure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from countfit.data.columns import is_missing
+from countfit.data.passes import each
+from countfit.data.table import Selection, Table
+from countfit.design.model_formula import ModelFormula
+from countfit.design.rows import Rows
+from countfit.design.values import amounts, numbers_of, offset_values, outcome_values, subject
+from countfit.errors import CountfitError, counted, listed
+from countfit.families.base import Family
+from countfit.findings import Finding
+from countfit.formula import operators
+from countfit.formula.bases import Learned
+from countfit.formula.evaluate import Interpreter, columns_in
+from countfit.formula.parser import parse
+from countfit.numerics.arrays import Array, Reals
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """Rows that passed `where` and could not be fitted."""
+
+    count: int = 0
+    findings: tuple[Finding, ...] = ()
+
+    def also(self, rows: Rows, lost: Array, reason: str) -> "Dropped":
+        count = np.count_nonzero(lost) if rows.freq is None else np.nan_to_num(rows.freq[lost], nan=1).sum()
+        finding = Finding(
+            "rows_dropped",
+            "warning" if np.count_nonzero(lost) > 0.1 * len(rows) else "note",
+            f"Left out {reason}: {rows.selection.cite(lost)}",
+        )
+        return Dropped(self.count + round(count), (*self.findings, finding))
+
+
+def filter_rows(table: Table, where: str | None) -> Selection:
+    everything = Selection(table)
+    if table.n_rows == 0:
+        raise CountfitError("The table has no rows, so there is nothing to fit.")
+    if where is None:
+        return everything
+    node = parse(where, "filter")
+    columns_in(node, table)
+    value = Interpreter(everything).value(node)
+    try:
+        keep = np.broadcast_to(operators.truth(value) == 1, table.n_rows)
+    except ValueError:
+        raise node.place.error('where must be true or false for each row, as in where="age >= 18".') from None
+    if not keep.any():
+        raise CountfitError(f"None of the {counted(table.n_rows, 'row')} meets where={where!r}. Loosen the filter.")
+    return everything if keep.all() else everything[keep]
+
+
+def missing_values(selection: Selection, columns: tuple[str, ...], threads: int) -> dict[str, Array]:
+    """A mask for each of the columns that lacks values."""
+    table = selection.table
+    complete = each(table.is_complete, columns, threads if table.n_rows > 50_000 else 1)
+    masks = {name: is_missing(selection.column(name)) for name, ok in zip(columns, complete, strict=True) if not ok}
+    return {name: mask for name, mask in masks.items() if mask.any()}
+
+
+def select_rows(
+    selection: Selection, formula: ModelFormula, family: Family, learned: dict[str, Learned], threads: int
+) -> tuple[Rows, Dropped]:
+    """The rows to fit, with their outcome, weights and offsets, but as yet no variables."""
+    dropped = Dropped()
+    if gaps := missing_values(selection, formula.used, threads):
+        lost = np.logical_or.reduce(list(gaps.values()))
+        where = listed([f"{name!r} ({np.count_nonzero(mask):,})" for name, mask in gaps.items()])
+        if lost.all():
+            raise CountfitError(
+                f"No row is complete: values are missing in {where}. Leave the emptiest column out of the model."
+            )
+        freq = None if formula.freq is None else numbers_of(formula.freq, selection, "frequencies")
+        dropped = dropped.also(Rows(selection, threads, freq=freq), lost, f"for a missing value in {where}")
+        selection = selection[~lost]
+
+    rows = _weighted_rows(selection, formula, threads)
+    y, whole = outcome_values(formula.outcome, rows.selection, family)
+    offsets: dict[str, Reals] = {}
+    unwatched = None
+    for part, terms in formula.parts.items():
+        for node in terms.offsets:
+            values, zero_exposure = offset_values(
+                node, Interpreter(rows.selection, learned, rows.freq), part, family, y
+            )
+            offsets[part] = offsets[part] + values if part in offsets else values
+            if zero_exposure is not None:
+                unwatched = zero_exposure if unwatched is None else unwatched | zero_exposure
+    rows = Rows(rows.selection, threads, offsets=offsets, y=y, whole=whole, freq=rows.freq, weight=rows.weight)
+    if unwatched is not None:
+        dropped = dropped.also(rows, unwatched, "for having no exposure and no events")
+        rows = rows.take(np.flatnonzero(~unwatched))
+    return rows, dropped
+
+
+def _weighted_rows(selection: Selection, formula: ModelFormula, threads: int) -> Rows:
+    """Rows of zero weight are no part of the fit."""
+    freq = weight = None
+    if formula.freq is not None:
+        freq = weight = amounts(formula.freq, selection, "frequencies")
+        if (broken := freq != np.floor(freq)).any():
+            raise CountfitError(
+                f"{subject(formula.freq)} must hold whole numbers to serve as freq, but has fractions in "
+                f"{selection.cite(broken, freq)}.\nFor weights that do not count rows, use weights= instead."
+            )
+    if formula.weights is not None:
+        weights = amounts(formula.weights, selection, "weights")
+        weight = weights if freq is None else weights * freq
+    rows = Rows(selection, threads, freq=freq, weight=weight)
+    if weight is None or weight.min() > 0:
+        return rows
+    if not weight.any():
+        node = formula.weights or formula.freq
+        assert node is not None
+        raise CountfitError(f"{subject(node)} gives every row a weight of 0, so there is nothing to fit.")
+    return rows.take(np.flatnonzero(weight))

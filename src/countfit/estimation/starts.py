@@ -1,0 +1,54 @@
+"""Starting values that need no fit: one common rate, and whatever the user gives."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from countfit.errors import CountfitError, suggest
+from countfit.numerics.arrays import Array
+from countfit.numerics.linalg import inverse
+from countfit.structures.plain import Model
+
+
+def constant_parameters(model: Model, part: str, value: float) -> Array:
+    """The parameters that bring a part's predictor, less its offset, as near to `value` as they can."""
+    design = model.designs[part]
+    if design.matrix.layout.has_intercept or not design.size:
+        parameters = np.zeros(design.size)
+        parameters[:1] = value
+        return parameters
+    totals = design.gathered(model.total(lambda block: block.matrices[part].totals(block.filled(value))))
+    return np.nan_to_num(inverse(model.gram(part, lambda block: 1.0)[0]) @ totals)
+
+
+def neutral_start(model: Model) -> Array:
+    """Every row at the overall rate, and every other predictor at 0."""
+    rows, link = model.rows, model.family.link
+    offset = rows.offsets.get("count")
+    level = float(link.apply(rows.mean_count))
+    if offset is not None and link.positive:
+        level -= float(np.min(offset))
+    elif offset is not None:
+        # The log of the mean exposure, shifted so that no exponential overflows.
+        top = float(np.max(offset))
+        level -= top + (np.log(rows.average(np.exp(offset - top))) if np.ndim(offset) else 0.0)
+    point = np.zeros(model.size)
+    point[model.places["count"]] = constant_parameters(model, "count", level)
+    return point
+
+
+def with_user_values(model: Model, point: Array, start: Mapping[str, Mapping[str, float]]) -> Array:
+    centred = model.centred(point)
+    for part, values in start.items():
+        if part not in model.designs:
+            raise CountfitError(f"start names the part {part!r}. {suggest(str(part), list(model.designs), 'parts')}")
+        coordinates, names = model.designs[part].coordinates, model.designs[part].matrix.layout.names
+        raw = coordinates.uncentred(centred[part])
+        for term, value in values.items():
+            if term not in names:
+                raise CountfitError(
+                    f"start names {term!r}, no term of the {part} part. {suggest(term, names, 'terms')}"
+                )
+            raw[names.index(term)] = value
+        centred[part] = coordinates.recentred(raw)
+    return model.point(centred)

@@ -1,0 +1,40 @@
+"""The Poisson distribution, whose variance equals its mean, and its quasi form."""
+
+from countfit.families.base import Counts, Family, Predictors
+from countfit.numerics.arrays import Reals
+from countfit.numerics.derivatives import Derivatives, Order
+from countfit.numerics.special import half_deviance
+
+
+class Poisson(Family):
+    name = "poisson"
+    title = "Poisson"
+    accepts_fractions = True
+    is_glm = True
+    is_canonical = True
+
+    def derivatives(self, counts: Counts, predictors: Predictors, order: Order) -> Derivatives:
+        y, eta = counts.y, predictors.count
+        mu = predictors.mu
+        result = Derivatives(y * eta - mu)
+        if order >= 1:
+            result.score["count"] = y - mu
+        if order == 2:
+            result.curvature["count", "count"] = mu
+        return result
+
+    def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
+        mu = predictors.mu
+        return mu, mu
+
+    def deviance(self, counts: Counts, predictors: Predictors) -> Reals:
+        mu = predictors.mu
+        return 2.0 * half_deviance(counts.y, mu, counts.y - mu)
+
+
+class QuasiPoisson(Poisson):
+    """Poisson's estimates, with a variance of dispersion times mean and no distribution behind it."""
+
+    name = "quasipoisson"
+    title = "Quasi-Poisson"
+    has_likelihood = False

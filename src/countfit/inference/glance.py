@@ -1,0 +1,123 @@
+"""Statistics of the whole model, and its comparison with the model that has no predictors."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from countfit.design.encoding import Layout
+from countfit.design.rows import Rows
+from countfit.estimation.estimate import find_peak
+from countfit.families.base import FAR
+from countfit.numerics.arrays import Array
+from countfit.numerics.tails import chi_squared_p, f_p
+from countfit.result import Result
+from countfit.structures.plain import Block, Model
+
+_INTERCEPT = Layout(("Intercept",), ((),))
+_NOTHING = Layout((), ())
+
+
+@dataclass(frozen=True)
+class ModelTest:
+    """Whether the predictors, together, explain anything."""
+
+    name: str
+    statistic: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Statistics:
+    glance: dict[str, Any]
+    test: ModelTest | None
+
+
+def model_statistics(result: Result, rows: Rows) -> Statistics:
+    family, model = result.family, result.model_on(rows)
+    loglik, deviance = _totals(model, result.parameters)
+    null_loglik, null_deviance, n_null = _null_model(result, rows)
+    has_likelihood = family.has_likelihood and rows.whole
+    df = result.n_parameters - n_null
+
+    test = None
+    if df > 0 and family.has_likelihood:
+        # Where the counts are huge, deviances keep the digits that log-likelihoods lose.
+        gain = 2 * (loglik - null_loglik) if "dispersion" in family.parts else null_deviance - deviance
+        test = ModelTest("chisq", max(gain, 0.0), df, chi_squared_p(gain, df))
+    elif df > 0 and result.pearson_dispersion:
+        statistic = max(null_deviance - deviance, 0.0) / df / result.pearson_dispersion
+        test = ModelTest("F", statistic, df, f_p(statistic, df, result.test_df))
+    ratio_test = test if has_likelihood else None
+
+    theta, theta_se = _theta(result)
+    glance = {
+        "family": family.name,
+        "link": family.link.name,
+        "nobs": result.nobs,
+        "n_dropped": result.n_dropped,
+        "df_residual": result.nobs - result.parts["count"].n_identified,
+        "loglik": loglik if has_likelihood else None,
+        "aic": 2 * result.n_parameters - 2 * loglik if has_likelihood else None,
+        "bic": math.log(result.nobs) * result.n_parameters - 2 * loglik if has_likelihood else None,
+        "deviance": deviance,
+        "null_deviance": null_deviance,
+        "pearson_dispersion": result.pearson_dispersion,
+        "theta": theta,
+        "theta_se": theta_se,
+        "alpha": None if theta is None else 1 / theta,
+        "lr_statistic": ratio_test.statistic if ratio_test else 0.0 if has_likelihood else None,
+        "lr_df": df if has_likelihood else None,
+        "lr_p_value": ratio_test.p_value if ratio_test else None,
+        "pseudo_r2": (1 - loglik / null_loglik if df else 0.0) if has_likelihood else None,
+        "converged": result.converged,
+    }
+    return Statistics(glance, test)
+
+
+def _totals(model: Model, point: Array) -> tuple[float, float]:
+    """The log-likelihood and the deviance."""
+    predictors_of, family = model.at(point), model.family
+
+    def of_block(block: Block) -> list[float]:
+        predictors = predictors_of(block)
+        return [
+            block.sum(family.log_density(block.counts, predictors)),
+            block.sum(family.deviance(block.counts, predictors)),
+        ]
+
+    loglik, deviance = model.total(of_block)
+    return float(loglik), float(deviance)
+
+
+def _null_model(result: Result, rows: Rows) -> tuple[float, float, int]:
+    """The log-likelihood, deviance and size of the model that keeps only the offsets and any intercept.
+
+    As in R's glm.nb, its log-likelihood estimates theta afresh and its deviance holds the fit's.
+    """
+    layouts = {
+        name: _INTERCEPT if layout.has_intercept else _NOTHING for name, layout in result.encoding.layouts.items()
+    }
+    if result.family.link.positive and layouts["count"] is _NOTHING and "count" not in rows.offsets:
+        # Every mean would be 0.
+        return -math.inf, math.inf, sum(len(layout.names) for layout in layouts.values())
+    peak = find_peak(result.family, rows, layouts)
+    loglik, deviance = _totals(peak.model, peak.solution.point)
+    if layouts.get("dispersion") is _INTERCEPT:
+        held = replace(
+            rows,
+            offsets=rows.offsets | {"dispersion": np.clip(result.coefficients("dispersion")[0], -FAR, FAR)},
+        )
+        peak = find_peak(result.family, held, layouts | {"dispersion": _NOTHING})
+        deviance = _totals(peak.model, peak.solution.point)[1]
+    return loglik, deviance, sum(len(layout.names) for layout in layouts.values())
+
+
+def _theta(result: Result) -> tuple[float | None, float | None]:
+    if "dispersion" not in result.parts or result.spec.theta is not None:
+        return result.spec.theta, None
+    theta = math.exp(result.coefficients("dispersion")[0])
+    error = theta * math.sqrt(result.coefficient_covariance("dispersion")[0, 0])
+    return theta, error if math.isfinite(error) else None

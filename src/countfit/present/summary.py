@@ -1,0 +1,16 @@
+"""A display that shows itself as text in a terminal and as HTML in a notebook."""
+
+from countfit.present.display import Display
+from countfit.present.html import as_html
+from countfit.present.text import as_text
+
+
+class Summary:
+    def __init__(self, display: Display) -> None:
+        self._display = display
+
+    def __repr__(self) -> str:
+        return as_text(self._display)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._display)

@@ -1,0 +1,52 @@
+"""A fit as plain text. It keeps to ASCII of its own, so that any terminal or log can show it."""
+
+import textwrap
+import unicodedata
+
+from countfit.present.display import Display, Grid
+
+WIDTH = 88
+
+
+def as_text(display: Display) -> str:
+    sections = [
+        [plain(display.title), *_pairs(display.setting)],
+        *(_grid(grid) for grid in display.grids if grid.rows),
+        _pairs(display.summary),
+        *(
+            _wrapped(finding.message, f"{finding.severity.capitalize()} ({finding.code}): ", "  ")
+            for finding in display.findings
+        ),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections)
+
+
+def plain(text: str) -> str:
+    """Control characters spelled out, so that text from the data cannot steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
+
+
+def _wrapped(text: str, first: str, later: str) -> list[str]:
+    wrapper = textwrap.TextWrapper(WIDTH, first, later, break_long_words=False, break_on_hyphens=False)
+    return wrapper.wrap(plain(text))
+
+
+def _pairs(pairs: list[tuple[str, str]]) -> list[str]:
+    indent = max(len(name) for name, _ in pairs) + 2
+    return [line for name, text in pairs for line in _wrapped(text, name.ljust(indent), " " * indent)]
+
+
+def _grid(grid: Grid) -> list[str]:
+    table = [[plain(cell) for cell in row] for row in (grid.header, *grid.rows)]
+    widths = [max(map(_width, cells)) for cells in zip(*table, strict=True)]
+    lines = []
+    for row in table:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
+        lines.append("   ".join(cells).rstrip())
+    rule = "-" * (sum(widths) + 3 * (len(widths) - 1))
+    return [*_wrapped(grid.caption, "", ""), lines[0], rule, *lines[1:], rule]

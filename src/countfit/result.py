@@ -1,0 +1,80 @@
+"""Everything a fit has learned, and none of its rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from countfit.design.coordinates import Coordinates
+from countfit.design.encoding import Encoding
+from countfit.design.rows import Rows
+from countfit.design.spec import ModelSpec
+from countfit.families.base import Family
+from countfit.findings import Finding
+from countfit.numerics.arrays import Array
+from countfit.structures.plain import Model
+
+
+@dataclass(frozen=True)
+class Part:
+    """One linear predictor's share of a result."""
+
+    names: tuple[str, ...]
+    coordinates: Coordinates
+    # Where its parameters lie among all of them.
+    place: slice
+    # By column, each coefficient that is no ordinary number: -inf, inf or NaN.
+    irregular: dict[int, float]
+
+    @property
+    def n_identified(self) -> int:
+        """Infinite coefficients count, as the data do say what they are."""
+        return len(self.names) - self.coordinates.n_aliased
+
+
+@dataclass(frozen=True)
+class Result:
+    spec: ModelSpec
+    encoding: Encoding
+    family: Family
+    parts: dict[str, Part]
+    parameters: Array
+    covariance: Array
+    # The degrees of freedom of Wald tests; infinite for the normal distribution.
+    test_df: float
+    nobs: int
+    n_dropped: int
+    # Pearson's statistic, and the residual degrees of freedom of the rows that are not at a limit.
+    pearson: float
+    pearson_df: int
+    converged: bool
+    findings: tuple[Finding, ...] = ()
+
+    def with_findings(self, *findings: Finding) -> "Result":
+        return replace(self, findings=(*self.findings, *findings)) if findings else self
+
+    def model_on(self, rows: Rows) -> Model:
+        coordinates = {name: part.coordinates for name, part in self.parts.items()}
+        return Model.build(self.family, rows, self.encoding.layouts, coordinates)
+
+    @property
+    def pearson_dispersion(self) -> float | None:
+        return self.pearson / self.pearson_df if self.pearson_df > 0 else None
+
+    @cached_property
+    def n_parameters(self) -> int:
+        return sum(part.n_identified for part in self.parts.values())
+
+    def coefficients(self, name: str) -> Array:
+        part = self.parts[name]
+        raw = part.coordinates.raw(self.parameters[part.place])
+        for column, value in part.irregular.items():
+            raw[column] = value
+        return raw
+
+    def coefficient_covariance(self, name: str) -> Array:
+        part = self.parts[name]
+        raw = part.coordinates.raw(part.coordinates.raw(self.covariance[part.place, part.place]).T)
+        for column in part.irregular:
+            raw[column, :] = raw[:, column] = np.nan
+        return raw

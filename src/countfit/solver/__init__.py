@@ -1,0 +1,1 @@
+"""Maximisation. Nothing here knows of counts or rows."""

@@ -1,0 +1,163 @@
+"""Newton's method for every model, with a line search, a trust radius and reuse of a costly curvature."""
+
+import math
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+import numpy as np
+
+from countfit.numerics.arrays import Array
+from countfit.numerics.linalg import uphill_solver
+
+# The closing evaluation is made within this step of the maximum, and that last step is then taken.
+TOLERANCE = 2e-7
+MAX_ITERATIONS = 300
+
+
+class Need(Enum):
+    """How much of an evaluation the solver will use."""
+
+    VALUE = auto()
+    GRADIENT = auto()
+    CURVATURE = auto()
+    # The gradient, at what should be the last point: the objective adds whatever it reports there.
+    CLOSING = auto()
+
+
+class Status(Enum):
+    CONVERGED = auto()
+    # Steps stay long while they gain next to nothing: the maximum may lie at infinity.
+    DRIFTING = auto()
+    STALLED = auto()
+
+
+@dataclass(slots=True)
+class Evaluation:
+    value: float
+    gradient: Array
+    # The negated Hessian.
+    curvature: Array | None = None
+
+
+class Objective(Protocol):
+    @property
+    def reach(self) -> Array:
+        """How far a unit of each parameter moves the model. Steps are measured in these terms."""
+
+    @property
+    def curvature_is_costly(self) -> bool:
+        """Whether a pass for the gradient alone saves enough to be worth a slower convergence."""
+
+    def evaluate(self, point: Array, need: Need) -> Evaluation: ...
+
+
+@dataclass(frozen=True)
+class Solution:
+    point: Array
+    status: Status
+    # The last evaluation, Newton's step from there, and the gain that step promised.
+    evaluation: Evaluation
+    step: Array
+    gain: float
+
+
+def noise(value: float) -> float:
+    """The change in an objective of this size that rounding alone could explain."""
+    return 1e-13 * abs(value) + 1e-11
+
+
+def maximise(objective: Objective, start: Array, *, rough: float = 0.0, drift_gain: float = 0.0) -> Solution:
+    """Climb from `start`.
+
+    With `rough`, stop as soon as a step promises to gain less than that. With `drift_gain`, give up
+    where steps stay long although each gains less than that.
+    """
+    point = start
+    need = Need.CURVATURE if start.size else Need.CLOSING
+    here = objective.evaluate(point, need)
+    step, gain = np.zeros_like(start), 0.0
+    if not _is_finite(here):
+        return Solution(point, Status.STALLED, here, step, math.inf)
+    if not start.size:
+        return Solution(point, Status.CONVERGED, here, step, gain)
+
+    reach = objective.reach
+    pace = _Pace(objective.curvature_is_costly)
+    for _ in range(MAX_ITERATIONS):
+        fresh = here.curvature is not None
+        if here.curvature is not None:
+            solve, concave = uphill_solver(here.curvature, reach)
+        step = solve(here.gradient)
+        gain = 0.5 * float(here.gradient @ step)
+        size = float(np.abs(step * reach).max())
+
+        if gain < rough and concave:
+            return Solution(point + step * min(1.0, 0.5 / max(size, 0.5)), Status.CONVERGED, here, step, gain)
+        if (size < TOLERANCE and gain < 1e-7) or (fresh and pace.is_at_rounding(size, gain)):
+            point = point + step
+            if need is not Need.CLOSING:
+                here = objective.evaluate(point, Need.CLOSING)
+            return Solution(point, Status.CONVERGED, here, step, gain)
+        if fresh and gain < drift_gain and pace.is_drifting(size):
+            return Solution(point, Status.DRIFTING, here, step, gain)
+
+        need = pace.next_need(size, fresh, concave, closing=not rough)
+        fraction = min(1.0, pace.radius / size)
+        for attempt in range(40):
+            there = objective.evaluate(point + fraction * step, need)
+            # So close to the top, the value's rounding error can exceed the gain.
+            safe = concave and size < 1e-4
+            if _is_finite(there) and (safe or there.value >= here.value - noise(here.value)):
+                pace.record(size, fraction, shortened=attempt > 0)
+                break
+            fraction *= 0.4
+            need = Need.CURVATURE
+        else:
+            break
+        point, here = point + fraction * step, there
+    return Solution(point, Status.STALLED, here, step, gain)
+
+
+def _is_finite(evaluation: Evaluation) -> bool:
+    total = evaluation.value + evaluation.gradient.sum()
+    return math.isfinite(total if evaluation.curvature is None else total + evaluation.curvature.sum())
+
+
+class _Pace:
+    """Watches the lengths of the steps, to choose what the next evaluation must include."""
+
+    def __init__(self, curvature_is_costly: bool) -> None:
+        self.curvature_is_costly = curvature_is_costly
+        self.radius = 4.0
+        self.last_size = math.inf
+        # The error left by the last step, as a share of that step, per unit of distance from the
+        # point where the curvature was taken.
+        self.bend = 0.3
+        self.distance = math.inf
+
+    def next_need(self, size: float, fresh: bool, concave: bool, *, closing: bool) -> Need:
+        if math.isfinite(self.last_size):
+            self.bend = size / (self.last_size * self.distance)
+        self.distance = size if fresh else self.distance + 2 * self.last_size
+        if not concave:
+            return Need.CURVATURE
+        expected = size * self.bend * self.distance
+        if closing and expected < TOLERANCE and size < 0.01:
+            return Need.CLOSING
+        reusable = self.bend * (self.distance + 2 * size) < 0.1 and size < 0.3
+        return Need.GRADIENT if self.curvature_is_costly and reusable else Need.CURVATURE
+
+    def record(self, size: float, fraction: float, *, shortened: bool) -> None:
+        self.last_size = size if fraction == 1.0 else math.inf
+        if shortened:
+            self.radius = max(size * fraction, 1.0)
+        elif fraction < 1.0:
+            self.radius *= 2.0
+
+    def is_drifting(self, size: float) -> bool:
+        return size > 0.2 and size > 0.7 * self.last_size
+
+    def is_at_rounding(self, size: float, gain: float) -> bool:
+        """Short steps that have stopped shrinking are noise in the gradient."""
+        return 0.5 * self.last_size < size < 1e-3 and gain < 1e-9

@@ -1,0 +1,1 @@
+"""How rows get their predictors, and the likelihood that follows."""

@@ -1,0 +1,111 @@
+"""A model's log-likelihood as an objective: one pass sums the rows' derivatives through the designs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from countfit.families.base import Predictors
+from countfit.numerics.arrays import Array
+from countfit.numerics.derivatives import Derivatives, Order
+from countfit.solver.newton import Evaluation, Need
+from countfit.structures.plain import Block, Model
+
+_ORDER: dict[Need, Order] = {Need.VALUE: 0, Need.GRADIENT: 1, Need.CURVATURE: 2, Need.CLOSING: 2}
+# Keeps a ratio to a variance finite where a fitted mean has underflowed to 0.
+TINY = 1e-300
+
+
+@dataclass(slots=True)
+class Closing(Evaluation):
+    """What the last pass adds, in the likelihood's own units."""
+
+    # Expected for a GLM, observed otherwise.
+    information: Any = None
+    pearson: float = 0.0
+
+
+class Likelihood:
+    """The log-likelihood less its constant, in units that make the solver's tolerances fit any weights.
+
+    A `barrier` keeps the count predictor positive, for links that need it to be.
+    """
+
+    def __init__(self, model: Model, barrier: float = 0.0) -> None:
+        self.model, self.barrier = model, barrier
+        self.unit = model.rows.unit
+        self.parts = [part for part, design in model.designs.items() if design.size]
+        self.pairs = [(left, right) for left in self.parts for right in self.parts if left <= right]
+        self.curvature_is_costly = len(model.rows) * model.size > 200_000
+        self.reach = np.concatenate(
+            [design.coordinates.basis_reach[design.coordinates.kept] for design in model.designs.values()]
+        )
+        if model.family.link.positive:
+            self.reach[model.places["count"]] /= model.family.link.apply(model.rows.mean_count)
+
+    def derivatives(self, block: Block, predictors: Predictors, order: Order) -> Derivatives:
+        """Each row's derivatives, before weighting. A predictor at its limit has none."""
+        result = self.model.family.derivatives(block.counts, predictors, order)
+        if self.barrier:
+            eta = predictors.count
+            result = result + Derivatives(
+                self.barrier * np.log(eta),
+                {"count": self.barrier / eta},
+                {("count", "count"): self.barrier / eta**2},
+            )
+        for part, sides in block.sides.items():
+            result = result.through(part, 1.0 * (sides == 0), 0.0)
+        return result
+
+    def value(self, point: Array) -> float:
+        return self.evaluate(point, Need.VALUE).value
+
+    def evaluate(self, point: Array, need: Need) -> Evaluation:
+        model, order = self.model, _ORDER[need]
+        predictors_of = model.at(point)
+        expected = need is Need.CLOSING and model.uses_expected_information and not model.family.is_canonical
+
+        def of_block(block: Block) -> list[Any]:
+            predictors = predictors_of(block)
+            rows = self.derivatives(block, predictors, order)
+            pearson = 0.0
+            if need is Need.CLOSING:
+                mean, variance = model.family.moments(predictors)
+                variance = variance + TINY
+                gap = block.counts.y - mean
+                pearson = block.sum(gap * gap / variance)
+                if expected:
+                    rows.curvature.pop(("count", "dispersion"), None)
+                    rows.curvature["count", "count"] = model.family.information(predictors, mean, variance)
+            matrices = block.matrices
+            scores = {part: matrices[part].totals(block.weighted(rows.score[part])) for part in self.parts if order}
+            crosses = {
+                (left, right): matrices[left].cross(matrices[right], block.weighted(rows.curvature[left, right]))
+                for left, right in self.pairs
+                if order == 2 and (left, right) in rows.curvature
+            }
+            return [block.sum(rows.value), scores, crosses, pearson]
+
+        value, scores, crosses, pearson = model.total(of_block)
+        gradient = np.zeros(len(point))
+        for part, totals in scores.items():
+            gradient[model.places[part]] = model.designs[part].gathered(totals)
+        matrix = self._assembled(crosses) if order == 2 else None
+        curvature = None if expected else matrix
+        if self.unit != 1.0:
+            value, gradient = value / self.unit, gradient / self.unit
+            curvature = None if curvature is None else curvature / self.unit
+        if need is Need.CLOSING:
+            return Closing(float(value), gradient, curvature, matrix, float(pearson))
+        return Evaluation(float(value), gradient, curvature)
+
+    def _assembled(self, crosses: dict[tuple[str, str], Any]) -> Array:
+        designs, places = self.model.designs, self.model.places
+        size = len(self.reach)
+        whole = np.zeros((size, size))
+        for (left, right), pieces in crosses.items():
+            corner = designs[left].crossed(designs[right], pieces)
+            whole[places[left], places[right]] = corner
+            if left != right:
+                whole[places[right], places[left]] = corner.T
+        return whole

@@ -1,0 +1,173 @@
+"""Independent rows, each with one linear predictor per part of its family."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from countfit.data import passes
+from countfit.design.blocks import MatrixBlock
+from countfit.design.coordinates import Coordinates
+from countfit.design.design import Design
+from countfit.design.encoding import Layout
+from countfit.design.matrix import ModelMatrix
+from countfit.design.rows import Rows, part_of
+from countfit.families.base import Counts, Family, Predictors
+from countfit.numerics.arrays import Array, Reals
+
+Total = TypeVar("Total")
+
+# A block's dense columns should stay in cache, yet each NumPy call should outlast a hand-over of the GIL.
+_BLOCK_ENTRIES = 1 << 19
+_BLOCK_ROWS = (2_048, 32_768)
+
+
+@dataclass(slots=True)
+class Block:
+    """Some rows, ready for a family."""
+
+    span: slice
+    matrices: dict[str, MatrixBlock]
+    # For the parts with an infinite estimate: the side, -1, 0 or 1, to which each row has gone.
+    sides: dict[str, Reals]
+    counts: Any
+    weight: Array | None
+
+    def __len__(self) -> int:
+        return self.span.stop - self.span.start
+
+    def filled(self, values: Reals) -> Array:
+        return values if isinstance(values, np.ndarray) and values.ndim else np.full(len(self), values)
+
+    def weighted(self, values: Reals) -> Array:
+        return self.filled(values) if self.weight is None else values * self.weight
+
+    def sum(self, values: Reals) -> Reals:
+        """The weighted sum over the rows, which are the last axis."""
+        values = self.filled(values)
+        return np.add.reduce(values, axis=-1) if self.weight is None else np.dot(values, self.weight)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A family, the rows, and a design for each part. The parameters are those of each design in turn."""
+
+    family: Family
+    rows: Rows
+    designs: dict[str, Design]
+
+    @classmethod
+    def build(
+        cls,
+        family: Family,
+        rows: Rows,
+        layouts: dict[str, Layout],
+        coordinates: dict[str, Coordinates] | None = None,
+    ) -> "Model":
+        designs = {}
+        for part in family.parts:
+            matrix = ModelMatrix(layouts[part], rows)
+            chosen = Coordinates.plain(*matrix.measure()) if coordinates is None else coordinates[part]
+            designs[part] = Design(matrix, chosen, rows.offsets.get(part))
+        return cls(family, rows, designs)
+
+    @property
+    def coordinates(self) -> dict[str, Coordinates]:
+        return {part: design.coordinates for part, design in self.designs.items()}
+
+    def with_coordinates(self, changed: dict[str, Coordinates]) -> "Model":
+        designs = {part: self.designs[part].with_coordinates(chosen) for part, chosen in changed.items()}
+        return replace(self, designs=self.designs | designs)
+
+    def with_family(self, family: Family) -> "Model":
+        """The same designs under a family that has some or all of their parts."""
+        return Model(family, self.rows, {part: self.designs[part] for part in family.parts})
+
+    def on_rows(self, positions: Array) -> "Model":
+        layouts = {part: design.matrix.layout for part, design in self.designs.items()}
+        return Model.build(self.family, self.rows.take(positions), layouts, self.coordinates)
+
+    @cached_property
+    def places(self) -> dict[str, slice]:
+        """Where each part's parameters lie among all of them."""
+        places, start = {}, 0
+        for part, design in self.designs.items():
+            places[part] = slice(start, start + design.size)
+            start += design.size
+        return places
+
+    @property
+    def size(self) -> int:
+        return sum(design.size for design in self.designs.values())
+
+    @property
+    def uses_expected_information(self) -> bool:
+        """True for the GLMs: as in R, their standard errors hold any dispersion at its estimate."""
+        dispersion = self.designs.get("dispersion")
+        return self.family.is_glm and (dispersion is None or dispersion.matrix.layout.is_constant)
+
+    def centred(self, point: Array) -> dict[str, Array]:
+        return {part: self.designs[part].coordinates.centred(point[place]) for part, place in self.places.items()}
+
+    def point(self, centred: dict[str, Array]) -> Array:
+        """The inverse of `centred`, which carries a point from one set of coordinates to another."""
+        return np.concatenate([design.coordinates.parameters(centred[part]) for part, design in self.designs.items()])
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        width = sum(design.width for design in self.designs.values())
+        fewest, most = _BLOCK_ROWS
+        return passes.spans(len(self.rows), min(max(_BLOCK_ENTRIES // max(width, 1), fewest), most))
+
+    @cached_property
+    def _only_block(self) -> Block:
+        return self._block(self.spans[0])
+
+    def _block(self, span: slice) -> Block:
+        matrices = {part: design.block(span) for part, design in self.designs.items()}
+        sides = {
+            part: design.sides(matrices[part]) for part, design in self.designs.items() if design.coordinates.directions
+        }
+        rows = self.rows
+        counts = None if rows.y is None else Counts(rows.y[span], whole=rows.whole)
+        return Block(span, matrices, sides, counts, part_of(rows.weight, span))
+
+    def total(self, function: Callable[[Block], Total]) -> Total:
+        """One pass over the data: the sum of `function` over the blocks."""
+        if len(self.spans) == 1:
+            return function(self._only_block)
+        return passes.total(lambda span: function(self._block(span)), self.spans, self.rows.threads)
+
+    def each(self, function: Callable[[Block], Total]) -> Iterator[Total]:
+        return passes.each(lambda span: function(self._block(span)), self.spans, self.rows.threads)
+
+    def per_row(self, function: Callable[[Block], Reals]) -> Array:
+        """One value for each row, along the last axis."""
+        return np.concatenate(list(self.each(lambda block: block.filled(function(block)))), axis=-1)
+
+    def at(self, point: Array) -> Callable[[Block], Predictors]:
+        """The function that gives a block's predictors at `point`."""
+        slots = {part: self.designs[part].slots(point[place]) for part, place in self.places.items()}
+
+        def predictors(block: Block) -> Predictors:
+            etas = {
+                part: design.predictor(block.matrices[part], block.span, slots[part], block.sides.get(part))
+                for part, design in self.designs.items()
+            }
+            etas["count"] = block.filled(etas["count"])
+            return Predictors(**etas)
+
+        return predictors
+
+    def gram(self, part: str, weights: Callable[[Block], Reals]) -> tuple[Array, float]:
+        """X'WX of one part, and the sum of the weights."""
+
+        def of_block(block: Block) -> list[Any]:
+            row_weights = block.filled(weights(block)).astype(float, copy=False)
+            matrix = block.matrices[part]
+            return [matrix.cross(matrix, row_weights), row_weights.sum()]
+
+        pieces, weight = self.total(of_block)
+        return self.designs[part].crossed(self.designs[part], pieces), float(weight)
