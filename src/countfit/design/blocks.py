@@ -39,7 +39,8 @@ class MatrixBlock:
     dense: Array
     coded: list[Coded]
     # True where there is no column but the intercept: products are then single numbers and plain sums.
-    is_constant: bool = False
+    is_constant: bool
+    has_intercept: bool
 
     def times(self, slots: Array) -> Reals:
         """Xb."""
@@ -63,9 +64,7 @@ class MatrixBlock:
             pieces = [np.dot(self.dense, weights), *(group.totals(weights) for group in self.coded)]
             return {(place, 0): piece[:, None] for place, piece in enumerate(pieces)}
         if other is self and not self.coded and len(self.dense) > 8 and weights.min() >= 0:
-            # BLAS halves the work for a matrix times its own transpose.
-            rooted = self.dense * np.sqrt(weights)
-            return {(0, 0): np.dot(rooted, rooted.T)}
+            return {(0, 0): _weighted_square(self.dense, np.sqrt(weights))}
 
         weighted = self.dense * weights
         result = {(0, 0): np.dot(weighted, other.dense.T)}
@@ -79,12 +78,23 @@ class MatrixBlock:
             scaled = first.scaled(weights)
             for right, second in enumerate(other.coded, start=1):
                 if second is first:
-                    result[left, right] = first.totals(scaled)
+                    is_known = self.has_intercept and first.multiplier is None
+                    result[left, right] = result[0, right][0] if is_known else first.totals(scaled)
                 elif other is not self or right > left:
                     pairs = first.cells * second.n_cells + second.cells
                     table = np.bincount(pairs, second.scaled(scaled), first.n_cells * second.n_cells)
                     result[left, right] = table.reshape(first.n_cells, second.n_cells)
         return result
+
+
+def _weighted_square(columns: Array, roots: Array) -> Array:
+    """BLAS halves the work for a matrix times its own transpose. Scaling in strips keeps the copy in cache."""
+    strip = max(140_000 // len(columns), 2_000)
+    square = np.zeros((len(columns), len(columns)))
+    for start in range(0, len(roots), strip):
+        rooted = columns[:, start : start + strip] * roots[start : start + strip]
+        square += np.dot(rooted, rooted.T)
+    return square
 
 
 def _by_cell(columns: Array, group: Coded) -> Array:

@@ -22,7 +22,7 @@ class Design:
         self.matrix, self.coordinates, self.offset = matrix, coordinates, offset
         self.size = len(coordinates.kept)
         n_dense, n_spare = len(matrix.dense_columns), len(coordinates.replaced)
-        self.width = n_dense + n_spare + 2 * len(matrix.group_sizes)
+        self.width = n_dense + n_spare + len(matrix.group_sizes)
         self.slot_ranges = [slice(0, n_dense + n_spare)]
         for n_cells in matrix.group_sizes:
             self.slot_ranges.append(slice(self.slot_ranges[-1].stop, self.slot_ranges[-1].stop + n_cells))

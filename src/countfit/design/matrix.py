@@ -122,7 +122,7 @@ class ModelMatrix:
             multiplier = self._multiplier(group.numbers, span)
             coded.append(Coded(cells[span].astype(np.intp), slice(start, start + size), multiplier))
             start += size
-        return MatrixBlock(dense, coded, self.layout.is_constant)
+        return MatrixBlock(dense, coded, self.layout.is_constant, self.layout.has_intercept)
 
     def cell_columns(self) -> tuple[Array, Array]:
         """Pairs of a cell, counted through all groups, and a column that is non-zero in it."""
@@ -142,7 +142,8 @@ class ModelMatrix:
     @property
     def indicators(self) -> Array:
         """Which columns hold only 0 and 1 by construction."""
-        return np.array([all(key in self.rows.codes for key, _ in members) for members in self.layout.columns])
+        flags = [all(key in self.rows.codes for key, _ in members) for members in self.layout.columns]
+        return np.array(flags, dtype=bool)
 
     def measure(self) -> tuple[Array, Array]:
         """A centre for each column, and how far its values reach from there. A sample is good enough."""

@@ -33,7 +33,7 @@ def objective(model: Model, stage: int = -1) -> Likelihood:
     return Likelihood(model, barrier)
 
 
-def climb(model: Model, start: Array, patience: float = PATIENCE) -> Peak:
+def climb(model: Model, start: Array, patience: float = PATIENCE, guess: Array | None = None) -> Peak:
     if model.family.link.positive:
         # A maximum may lie where a mean is 0. Newton's steps would jam against that edge, so a
         # barrier holds them off it and is lowered by stages.
@@ -43,7 +43,8 @@ def climb(model: Model, start: Array, patience: float = PATIENCE) -> Peak:
     rebased = False
     while True:
         likelihood = objective(model)
-        solution = maximise(likelihood, start, drift_gain=patience)
+        solution = maximise(likelihood, start, drift_gain=patience, guess=guess)
+        guess = None
         if solution.status is Status.DRIFTING:
             if (limit := limit_ahead(model, solution)) is not None:
                 peak = climb(*limit)

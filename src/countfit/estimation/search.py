@@ -26,6 +26,7 @@ class _Start:
     # How far the log-likelihood there lies above that of the plain family.
     lead: float = math.inf
     patience: float = PATIENCE
+    curvature: Array | None = None
 
 
 def pilot_of(model: Model) -> Model | None:
@@ -38,14 +39,14 @@ def pilot_of(model: Model) -> Model | None:
 
 
 def highest_peak(model: Model, pilot: Model | None, given: Mapping[str, Mapping[str, float]] | None = None) -> Peak:
-    neutral = neutral_start(model)
-    if model.family.link.positive:
-        # A start that suits a sample may give another row a negative mean.
-        pilot = None
-    starts = _starts(model, neutral) if pilot is None else _starts_from_pilot(model, pilot, neutral)
+    # Under some links, a start that suits a sample may give another row a negative mean.
+    if pilot is None or model.family.link.positive or pilot.rows.mean_count == 0:
+        starts = _starts(model, neutral_start(model))
+    else:
+        starts = _starts_from_pilot(model, pilot)
     if given is not None:
         starts = [_Start(with_user_values(model, starts[0].point, given))]
-    peaks = [climb(model, start.point, start.patience) for start in starts]
+    peaks = [climb(model, start.point, start.patience, start.curvature) for start in starts]
     peaks = [peak for peak in peaks if math.isfinite(peak.value)]
     if not peaks:
         raise CountfitError(
@@ -57,11 +58,14 @@ def highest_peak(model: Model, pilot: Model | None, given: Mapping[str, Mapping[
     return next(peak for peak in peaks if peak.value >= top - 1e-7 - 1e-13 * abs(top))
 
 
-def _starts_from_pilot(model: Model, pilot: Model, neutral: Array) -> list[_Start]:
+def _starts_from_pilot(model: Model, pilot: Model) -> list[_Start]:
+    neutral = neutral_start(pilot)
     starts = _starts(pilot, neutral, is_sample=True)
     if len(starts) > 1 or starts[0].lead < _DECISIVE:
         return _starts(model, starts[0].point)
-    return [_Start(_rough_climb(pilot, starts[0].point, anchor=neutral).point)]
+    top = _rough_climb(pilot, starts[0].point, anchor=neutral)
+    curvature = top.evaluation.curvature
+    return [_Start(top.point, curvature=None if curvature is None else curvature * len(model.rows) / len(pilot.rows))]
 
 
 def _starts(model: Model, point: Array, *, is_sample: bool = False) -> list[_Start]:
@@ -118,7 +122,9 @@ def _vertex(grid: Array, values: list[float], place: int) -> float:
 
 def _rough_climb(model: Model, start: Array, anchor: Array | None) -> Solution:
     likelihood = objective(model, stage=0)
-    return maximise(likelihood if anchor is None else _Anchored(model, anchor), start, rough=0.3)
+    return maximise(
+        likelihood if anchor is None else _Anchored(model, anchor), start, rough=0.3 if anchor is None else 5.0
+    )
 
 
 class _Anchored:
@@ -128,7 +134,9 @@ class _Anchored:
         self.likelihood, self.anchor = objective(model), anchor
         self.reach = self.likelihood.reach
         self.curvature_is_costly = False
-        self.pull = self.reach**2
+        # In the predictor's units, a prior standard deviation of 1 for a slope and 1/3 for a level.
+        levels = [design.matrix.indicators[design.coordinates.kept] for design in model.designs.values()]
+        self.pull = self.reach**2 * np.where(np.concatenate(levels), 9.0, 1.0)
 
     def evaluate(self, point: Array, need: Need) -> Evaluation:
         result = self.likelihood.evaluate(point, need)

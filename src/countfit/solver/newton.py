@@ -11,7 +11,7 @@ from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import uphill_solver
 
 # The closing evaluation is made within this step of the maximum, and that last step is then taken.
-TOLERANCE = 2e-7
+TOLERANCE = 1e-6
 MAX_ITERATIONS = 300
 
 
@@ -67,14 +67,17 @@ def noise(value: float) -> float:
     return 1e-13 * abs(value) + 1e-11
 
 
-def maximise(objective: Objective, start: Array, *, rough: float = 0.0, drift_gain: float = 0.0) -> Solution:
+def maximise(
+    objective: Objective, start: Array, *, rough: float = 0.0, drift_gain: float = 0.0, guess: Array | None = None
+) -> Solution:
     """Climb from `start`.
 
     With `rough`, stop as soon as a step promises to gain less than that. With `drift_gain`, give up
-    where steps stay long although each gains less than that.
+    where steps stay long although each gains less than that. A `guess` at the curvature, such as a
+    sample gives, serves for the first step.
     """
     point = start
-    need = Need.CURVATURE if start.size else Need.CLOSING
+    need = Need.CLOSING if not start.size else Need.CURVATURE if guess is None else Need.GRADIENT
     here = objective.evaluate(point, need)
     step, gain = np.zeros_like(start), 0.0
     if not _is_finite(here):
@@ -84,6 +87,8 @@ def maximise(objective: Objective, start: Array, *, rough: float = 0.0, drift_ga
 
     reach = objective.reach
     pace = _Pace(objective.curvature_is_costly)
+    if guess is not None:
+        solve, concave = uphill_solver(guess, reach)
     for _ in range(MAX_ITERATIONS):
         fresh = here.curvature is not None
         if here.curvature is not None:
@@ -133,20 +138,22 @@ class _Pace:
         self.last_size = math.inf
         # The error left by the last step, as a share of that step, per unit of distance from the
         # point where the curvature was taken.
-        self.bend = 0.3
+        self.bend = 0.1
         self.distance = math.inf
 
     def next_need(self, size: float, fresh: bool, concave: bool, *, closing: bool) -> Need:
-        if math.isfinite(self.last_size):
+        if math.isfinite(self.last_size * self.distance):
             self.bend = size / (self.last_size * self.distance)
         self.distance = size if fresh else self.distance + 2 * self.last_size
-        if not concave:
-            return Need.CURVATURE
         expected = size * self.bend * self.distance
-        if closing and expected < TOLERANCE and size < 0.01:
+        if not concave or math.isinf(expected):
+            return Need.CURVATURE
+        if closing and expected < 0.3 * TOLERANCE and size < 0.01:
             return Need.CLOSING
-        reusable = self.bend * (self.distance + 2 * size) < 0.1 and size < 0.3
-        return Need.GRADIENT if self.curvature_is_costly and reusable else Need.CURVATURE
+        # The old curvature serves if it finishes the job, or works well where a new one would not finish either.
+        shrinkage = self.bend * (self.distance + 2 * size)
+        serves = expected * shrinkage < TOLERANCE or (shrinkage < 0.05 and self.bend * expected**2 > TOLERANCE)
+        return Need.GRADIENT if self.curvature_is_costly and serves and size < 0.3 else Need.CURVATURE
 
     def record(self, size: float, fraction: float, *, shortened: bool) -> None:
         self.last_size = size if fraction == 1.0 else math.inf

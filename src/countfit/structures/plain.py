@@ -20,8 +20,8 @@ from countfit.numerics.arrays import Array, Reals
 Total = TypeVar("Total")
 
 # A block's dense columns should stay in cache, yet each NumPy call should outlast a hand-over of the GIL.
-_BLOCK_ENTRIES = 1 << 19
-_BLOCK_ROWS = (2_048, 32_768)
+_BLOCK_ENTRIES = 600_000
+_BLOCK_ROWS = (2_000, 50_000)
 
 
 @dataclass(slots=True)
