@@ -16,11 +16,22 @@ needs(package)
 data <- data.table::fread(job$file, stringsAsFactors = TRUE, data.table = FALSE)
 sum_of <- function(terms) paste(terms, collapse = " + ")
 model <- as.formula(paste("y ~", sum_of(job$predictors)))
+two_part <- function(inflated, hurdle) {
+  formula <- as.formula(paste("y ~", sum_of(job$predictors), "|", sum_of(job$zero_terms)))
+  fit <- (if (job$zeros == "inflated") inflated else hurdle)(formula, data, dist = job$family)
+  fit$coefficients$count
+}
 
 peers <- list(
+  pscl = function() two_part(pscl::zeroinfl, pscl::hurdle),
+  glmmTMB = function() {
+    family <- c(negbin1 = "nbinom1", genpoisson = "genpois", compoisson = "compois")[[job$family]]
+    coef(summary(glmmTMB::glmmTMB(model, data, family = getExportedValue("glmmTMB", family)())))$cond[, 1]
+  },
   glm = function() coef(summary(glm(model, poisson(), data)))[, 1],
   MASS = function() coef(summary(MASS::glm.nb(model, data)))[, 1],
   fastglm = function() {
+    if (!is.null(job$zeros)) return(two_part(fastglm::fastglm_zi, fastglm::fastglm_hurdle))
     x <- model.matrix(model, data)
     coef(if (job$family == "negbin") fastglm::fastglm_nb(x, data$y) else fastglm::fastglm(x, data$y, poisson()))
   },

@@ -16,10 +16,15 @@ def statsmodels(workload, data):
     names = workload.predictors(data)
     # Its array interface and its Newton solver are quicker than its formulas and its GLM class.
     design = sm.add_constant(data[names].to_numpy(), has_constant="add")
-    model = (sm.Poisson if workload.family == "poisson" else sm.NegativeBinomial)(data["y"].to_numpy(), design)
+    y = data["y"].to_numpy()
+    if workload.zero_terms:
+        model = sm.ZeroInflatedNegativeBinomialP(y, design, sm.add_constant(data[list(workload.zero_terms)].to_numpy()))
+    else:
+        model = (sm.Poisson if workload.family == "poisson" else sm.NegativeBinomial)(y, design)
     result = model.fit(disp=False, maxiter=200)
     assert result.bse is not None
-    return result.params[1 : 1 + len(names)]
+    first = 1 + (len(workload.zero_terms) + 1 if workload.zero_terms else 0)
+    return result.params[first : first + len(names)]
 
 
 def scikit_learn(workload, data):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy import special, stats
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,22 @@ def negbin(n_rows, n_columns, theta=1.5):
     return make
 
 
+def two_part(zeros, n_rows=200_000, theta=1.5):
+    """Eight predictors of the count, and three others of the zeros."""
+
+    def make(rng):
+        columns, eta = numbers(rng, n_rows, 8)
+        others, logit = numbers(rng, n_rows, 3)
+        mu = np.exp(eta + 0.5)
+        p = theta / (theta + mu)
+        lowest = p**theta if zeros == "hurdle" else 0.0
+        y = stats.nbinom.ppf(rng.uniform(lowest, 1.0, n_rows), theta, p).astype(int)
+        y[rng.random(n_rows) < special.expit(1.5 * logit - 1.5)] = 0
+        return pd.DataFrame({"y": y, **columns, **{name.replace("x", "z"): z for name, z in others.items()}})
+
+    return make
+
+
 def claims(rng, n_rows=1_000_000):
     """Rare events over varying exposure, with categories whose levels differ in size."""
     columns, eta = numbers(rng, n_rows, 4)
@@ -92,4 +109,24 @@ WORKLOADS = {
     "negbin-large": Workload(
         "NB2, 1M rows, 10 numbers", negbin(1_000_000, 10), "negbin", ("statsmodels", "fastglm"), 12, 20
     ),
+    **{
+        zeros: Workload(
+            f"{title} NB2, 200k rows, 8 + 3 numbers",
+            two_part(zeros),
+            "negbin",
+            peers,
+            first,
+            goal,
+            {"zeros": zeros},
+            ("z1", "z2", "z3"),
+        )
+        for zeros, title, peers, first, goal in (
+            ("inflated", "Zero-inflated", ("fastglm", "statsmodels", "pscl"), 10, 20),
+            ("hurdle", "Hurdle", ("fastglm", "pscl"), 8, 15),
+        )
+    },
+    **{
+        family: Workload(f"{family}, 20,000 rows, 4 numbers", negbin(20_000, 4, theta=4), family, ("glmmTMB",), 10, 10)
+        for family in ("negbin1", "genpoisson", "compoisson")
+    },
 }

@@ -13,15 +13,17 @@ from countfit.data.passes import numerical_work
 from countfit.data.sources import as_table
 from countfit.data.table import Selection
 from countfit.design.encode import FittedData
-from countfit.design.spec import check_choice, check_level, make_spec
+from countfit.design.spec import check_choice, check_level, check_seed, make_spec
 from countfit.errors import CountfitWarning
 from countfit.findings import Finding
 from countfit.inference.glance import Statistics, model_statistics
+from countfit.inference.population import PopulationSize, population_size
 from countfit.inference.tidy import tidy
 from countfit.numerics.arrays import Array
 from countfit.prediction.augment import augment
-from countfit.prediction.predict import PREDICTION_TYPES, predict
-from countfit.prediction.residuals import RESIDUAL_TYPES, residuals
+from countfit.prediction.distribution import Distribution
+from countfit.prediction.predict import PREDICTION_TYPES, Target, predict
+from countfit.prediction.residuals import RESIDUAL_TYPES, default_residual_type, residuals
 from countfit.present.display import display_of
 from countfit.present.summary import Summary
 from countfit.result import Result
@@ -32,11 +34,14 @@ def fit(
     data: Any,
     *,
     family: str | None = None,
+    zeros: str | None = None,
     link: str | None = None,
     exposure: str | None = None,
+    trials: str | int | None = None,
     weights: str | None = None,
     freq: str | None = None,
     theta: float | None = None,
+    dispersion: str | None = None,
     categorical: Sequence[str] | None = None,
     reference: Mapping[str, Any] | None = None,
     where: str | None = None,
@@ -53,17 +58,26 @@ def fit(
         A pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or Parquet file.
         It is never changed.
     family
-        ``"poisson"``, ``"quasipoisson"`` or ``"negbin"``.
+        ``"poisson"``, ``"quasipoisson"``, ``"negbin"``, ``"negbin1"``, ``"genpoisson"`` or ``"compoisson"``;
+        for counts with an upper limit, ``"binomial"``, ``"quasibinomial"`` or ``"betabinomial"``.
+    zeros
+        ``"inflated"``, ``"hurdle"`` or ``"truncated"``. The first two take their own terms after a bar:
+        ``"y ~ a + b | c"``.
     link
-        ``"log"`` (the default), ``"identity"`` or ``"sqrt"``.
+        ``"log"`` (the default), ``"identity"`` or ``"sqrt"``; for counts with an upper limit,
+        ``"logit"`` (the default), ``"probit"`` or ``"cloglog"``.
     exposure
         The column, or product of columns, that says how long or how widely each row was watched.
+    trials
+        The upper limit of a bounded count, as a column or a number; by default, 1.
     weights
         A column that multiplies each row's log-likelihood, as in R's ``glm``.
     freq
         A column that says how many identical rows each row stands for.
     theta
         Holds the negative binomial's theta at this value.
+    dispersion
+        A formula such as ``"~ group"`` for the log of the family's dispersion parameter.
     categorical
         Columns to treat as categories although they hold numbers.
     reference
@@ -83,11 +97,14 @@ def fit(
     spec = make_spec(
         formula,
         family=family,
+        zeros=zeros,
         link=link,
         exposure=exposure,
+        trials=trials,
         weights=weights,
         freq=freq,
         theta=theta,
+        dispersion=dispersion,
         categorical=categorical,
         reference=reference,
         where=where,
@@ -98,6 +115,10 @@ def fit(
         result, fitted = workflow.run(spec, data)
     _warn(result.findings)
     return Fit(result, fitted)
+
+
+def _selection(new: Any) -> Selection | None:
+    return None if new is None else Selection(as_table(new))
 
 
 def _warn(findings: Iterable[Finding]) -> None:
@@ -147,27 +168,45 @@ class Fit:
         return Summary(display_of(self._result, self._statistics, exponentiate, check_level(level)))
 
     def predict(self, new: Any = None, type: str = "response") -> Array:
-        """The expected count of each row, or with ``type="link"`` its linear predictor.
+        """The expected count of each row.
 
-        Without `new`, the rows are those of the fitted table that passed `where`. A row with a
-        missing input gets NaN, so the result always lines up with the table.
+        `type` may also be ``"link"``, the count part's linear predictor; ``"count"``, its mean before any
+        inflation or truncation; or ``"zero"``, the probability of a structural zero (of any zero, in a
+        hurdle model). Without `new`, the rows are those of the fitted table that passed `where`. A row with
+        a missing input gets NaN, so the result always lines up with the table.
         """
         check_choice("type", type, PREDICTION_TYPES)
         with numerical_work():
-            prediction = predict(self._result, self._data, None if new is None else Selection(as_table(new)), type)
-        _warn(prediction.findings)
-        return prediction.values
+            values, findings = predict(self._result, self._data, _selection(new), type)
+        _warn(findings)
+        return values
 
-    def residuals(self, type: str = "deviance") -> Array:
-        """One residual for each fitted row: ``"deviance"``, ``"pearson"`` or ``"response"``."""
-        check_choice("type", type, RESIDUAL_TYPES)
+    def distribution(self, new: Any = None) -> Distribution:
+        """The distribution of the count in each fitted or new row: pmf, cdf, sf, ppf, mean, var and rvs."""
         with numerical_work():
-            return residuals(self._result, self._data.rows, type)
+            return Distribution(self._target(new))
 
-    def augment(self) -> pd.DataFrame:
+    def residuals(self, type: str | None = None, seed: Any = 0) -> Array:
+        """One residual for each fitted row: ``"deviance"``, ``"pearson"``, ``"response"`` or ``"quantile"``.
+
+        The default is ``"deviance"`` or, in a model that has none, ``"quantile"``, which is randomised by `seed`.
+        """
+        kind = default_residual_type(self._result) if type is None else check_choice("type", type, RESIDUAL_TYPES)
+        with numerical_work():
+            return residuals(self._target(), kind, check_seed(seed))
+
+    def augment(self, seed: Any = 0) -> pd.DataFrame:
         """The fitted rows under their original index, with their fitted means and residuals."""
         with numerical_work():
-            return augment(self._result, self._data.rows)
+            return augment(self._target(), check_seed(seed))
+
+    def population_size(self, level: float = 0.95) -> PopulationSize:
+        """For ``zeros="truncated"``: how many there are in all, those never seen included."""
+        with numerical_work():
+            return population_size(self._target(), check_level(level))
+
+    def _target(self, new: Any = None) -> Target:
+        return Target.of(self._result, self._data, _selection(new))
 
     @cached_property
     def _statistics(self) -> Statistics:

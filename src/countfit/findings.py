@@ -12,6 +12,8 @@ Code = Literal[
     "non_integer",
     "overdispersion",
     "offset_not_logged",
+    "weak_zero_part",
+    "exposure_missing",
 ]
 
 

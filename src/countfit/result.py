@@ -58,6 +58,19 @@ class Result:
         return Model.build(self.family, rows, self.encoding.layouts, coordinates)
 
     @property
+    def has_constant_dispersion(self) -> bool:
+        return "dispersion" not in self.parts or self.encoding.layouts["dispersion"].is_constant
+
+    @property
+    def is_glm(self) -> bool:
+        return self.family.is_glm and self.has_constant_dispersion
+
+    @property
+    def df_residual(self) -> int:
+        """As in R, a GLM's theta costs no degree of freedom."""
+        return self.nobs - (self.parts["count"].n_identified if self.is_glm else self.n_parameters)
+
+    @property
     def pearson_dispersion(self) -> float | None:
         return self.pearson / self.pearson_df if self.pearson_df > 0 else None
 

@@ -5,7 +5,7 @@ from typing import Any
 from countfit.data.sources import as_table
 from countfit.design.encode import FittedData, encode_for_fit
 from countfit.design.spec import ModelSpec
-from countfit.diagnostics import assumptions, estimates
+from countfit.diagnostics import assumptions, estimates, zeros
 from countfit.estimation.estimate import estimate
 from countfit.result import Result
 
@@ -13,10 +13,12 @@ from countfit.result import Result
 FIT_TIME_CHECKS = (
     estimates.not_converged,
     assumptions.offset_not_logged,
-    estimates.separation,
+    estimates.limits,
     estimates.collinear,
     estimates.link_boundary,
-    estimates.dispersion_boundary,
+    estimates.improper_distribution,
+    zeros.weak_zero_part,
+    zeros.hurdle_without_exposure,
     assumptions.non_integer,
     assumptions.overdispersion,
 )
@@ -25,6 +27,6 @@ FIT_TIME_CHECKS = (
 def run(spec: ModelSpec, data: Any) -> tuple[Result, FittedData]:
     family = spec.build_family()
     encoding, fitted, dropped = encode_for_fit(spec, family, as_table(data))
-    result, model = estimate(spec, family, encoding, fitted.rows, dropped.count)
-    findings = [finding for check in FIT_TIME_CHECKS for finding in check(result, model)]
-    return result.with_findings(*findings, *dropped.findings), fitted
+    fit = estimate(spec, family, encoding, fitted.rows, dropped.count)
+    findings = [finding for check in FIT_TIME_CHECKS for finding in check(fit)]
+    return fit.result.with_findings(*findings, *dropped.findings), fitted

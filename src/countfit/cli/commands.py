@@ -11,13 +11,28 @@ from typing import Any
 import countfit as cf
 
 # The flags that go to `cf.fit` as they are.
-_PLAIN_OPTIONS = ("family", "link", "exposure", "weights", "freq", "theta", "where", "threads")
+_PLAIN_OPTIONS = (
+    "family",
+    "zeros",
+    "link",
+    "exposure",
+    "trials",
+    "dispersion",
+    "weights",
+    "freq",
+    "theta",
+    "where",
+    "threads",
+)
 
 
 def fit(arguments: Namespace) -> str:
     fitted = cf.fit(arguments.formula, _data(arguments.data), **_options(arguments))
     if not arguments.json:
-        return str(fitted.summary(exponentiate=not arguments.coefficients, level=arguments.level))
+        shown: list[object] = [fitted.summary(exponentiate=not arguments.coefficients, level=arguments.level)]
+        if arguments.zeros == "truncated":
+            shown.append(fitted.population_size(arguments.level))
+        return "\n\n".join(map(str, shown))
     document = {
         "glance": fitted.glance(),
         "tidy": fitted.tidy(level=arguments.level).to_dict("records"),

@@ -51,9 +51,16 @@ def build_parser() -> ArgumentParser:
 
 def _add_model_options(parser: ArgumentParser) -> None:
     model = parser.add_argument_group("model").add_argument
-    model("--family", help="negbin (suits most counts), poisson or quasipoisson")
-    model("--link", help="log (default), identity or sqrt")
+    model(
+        "--family",
+        help="negbin (suits most counts), poisson, quasipoisson, negbin1, genpoisson or compoisson; "
+        "with --trials: binomial, quasibinomial or betabinomial",
+    )
+    model("--zeros", help='inflated, hurdle or truncated; the first two take terms after a bar, "y ~ a | b"')
+    model("--link", help="log (default), identity or sqrt; with --trials: logit (default), probit or cloglog")
     model("--exposure", metavar="COLUMN", help='time or size at risk; may be a product, "inmates * hours"')
+    model("--trials", type=_column_or_number, metavar="COLUMN", help="the upper limit of the count, or one number")
+    model("--dispersion", metavar="FORMULA", help='lets the dispersion vary, as in "~ group"')
     model("--theta", type=float, metavar="NUMBER", help="hold the negative binomial's theta fixed")
 
     rows = parser.add_argument_group("rows and columns").add_argument
@@ -78,3 +85,7 @@ def _add_model_options(parser: ArgumentParser) -> None:
     solver = parser.add_argument_group("computation").add_argument
     solver("--start", metavar="JSON", help="""starting values: '{"count": {"age": 0.1}}'""")
     solver("--threads", type=int, metavar="N", help="cores to use (default: all)")
+
+
+def _column_or_number(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text

@@ -8,7 +8,7 @@ from countfit.design.blocks import MatrixBlock, Pieces, assemble
 from countfit.design.coordinates import Coordinates
 from countfit.design.matrix import ModelMatrix
 from countfit.design.rows import part_of
-from countfit.families.base import FAR
+from countfit.families.inputs import FAR
 from countfit.numerics.arrays import Array, Reals
 
 # A direction to infinity moves the rows it separates by about 1, and the others by rounding error.

@@ -1,6 +1,6 @@
 """Turn a table into Rows: learning an Encoding while fitting, and following it for new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from countfit.design.model_formula import ModelFormula, read_formula
 from countfit.design.rows import Rows
 from countfit.design.selection import Dropped, filter_rows, missing_values, select_rows
 from countfit.design.spec import ModelSpec
-from countfit.design.values import not_finite, offset_values, text_error
+from countfit.design.values import not_finite, offset_values, text_error, trial_values
 from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.formula import operators
@@ -94,6 +94,14 @@ def encode_new(
                 values = operators.numbers(interpreter.value(node))
                 impossible |= np.isnan(values) | (values == np.inf)
             rows.offsets[part] = rows.offsets.get(part, 0.0) + values
+    if formula.trials is not None:
+        trials = (
+            trial_values(formula.trials, rows.selection)
+            if strict
+            else operators.numbers(interpreter.value(formula.trials))
+        )
+        rows = replace(rows, trials=trials)
+        impossible |= ~(np.isfinite(trials) & (trials >= 0))
     if impossible.any():
         usable = np.ones(len(selection), dtype=bool) if usable is None else usable
         usable[np.flatnonzero(usable)[impossible]] = False

@@ -11,7 +11,7 @@ from countfit.formula import tree
 from countfit.formula.evaluate import columns_in
 from countfit.formula.parser import parse
 from countfit.formula.terms import Terms, expand
-from countfit.formula.tree import Chain, Literal, Node, Place, names_in
+from countfit.formula.tree import Call, Chain, Literal, Name, Node, Place, Prefix, names_in
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class ModelFormula:
     parts: dict[str, Terms]
     weights: Node | None
     freq: Node | None
+    trials: Node | None
     # The columns that a prediction needs, and those that a fit needs.
     inputs: tuple[str, ...]
     used: tuple[str, ...]
@@ -28,26 +29,30 @@ class ModelFormula:
 
 def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
     outcome, right = _sides(spec.formula)
-    if isinstance(right, Chain) and right.operators[0] == "|":
-        raise right.operands[1].place.error("A bar starts a zero part, which this family does not have.")
+    sides = _split_at_bar(right, family)
+    if spec.dispersion is not None:
+        sides["dispersion"] = _dispersion_side(spec.dispersion)
+    options = {"exposure": spec.exposure, "weights": spec.weights, "freq": spec.freq}
     exposure, weights, freq = (
-        None if text is None else _column_option(option, text, table)
-        for option, text in (("exposure", spec.exposure), ("weights", spec.weights), ("freq", spec.freq))
+        None if text is None else column_option(name, text, table) for name, text in options.items()
     )
-    special = [node for node in (outcome, exposure, weights, freq) if node is not None]
-    count = _expand(right, special, table)
-    if exposure is not None:
-        logged = tree.call("log", [exposure], [], exposure.place)
-        if logged in count.offsets:
-            raise CountfitError(
-                f"{exposure.text} is both the exposure and an offset, and would count twice. Keep one of the two."
-            )
-        count = replace(count, offsets=(*count.offsets, logged))
-    parts = {"count": count}
-    if "dispersion" in family.parts:
-        parts["dispersion"] = Terms() if spec.theta is None else _fixed(math.log(spec.theta))
+    trials = None
+    if family.is_bounded:
+        trials = (
+            column_option("trials", spec.trials, table) if isinstance(spec.trials, str) else _number(spec.trials or 1)
+        )
+    special = [node for node in (outcome, exposure, weights, freq, trials) if node is not None]
 
-    inputs: dict[str, None] = {}
+    written = _expand(sides, special, table)
+    if exposure is not None:
+        written["count"] = _with_exposure(written["count"], exposure)
+    unwritten = {
+        "zero": _default_zero_part(written["count"], family),
+        "dispersion": Terms() if spec.theta is None else Terms(False, offsets=(_number(math.log(spec.theta)),)),
+    }
+    parts = {part: written[part] if part in written else unwritten[part] for part in family.parts}
+
+    inputs = dict.fromkeys(() if trials is None else columns_in(trials, table))
     for terms in parts.values():
         for node in terms.removed:
             columns_in(node, table)
@@ -56,7 +61,44 @@ def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
                 raise node.place.error(f"{node.text} is the outcome, so it cannot also explain the outcome.")
             inputs.update(dict.fromkeys(columns_in(node, table)))
     used = dict.fromkeys(column for node in special for column in columns_in(node, table)) | inputs
-    return ModelFormula(outcome, parts, weights, freq, tuple(inputs), tuple(used))
+    return ModelFormula(outcome, parts, weights, freq, trials, tuple(inputs), tuple(used))
+
+
+def _split_at_bar(right: Node, family: Family) -> dict[str, Node]:
+    if not isinstance(right, Chain) or right.operators[0] != "|":
+        return {"count": right}
+    if "zero" not in family.parts:
+        raise right.operands[1].place.error(
+            'A bar starts the terms of a zero part, which needs zeros="inflated" or zeros="hurdle". For fixed '
+            "effects, add the column as factor(...)."
+        )
+    if len(right.operands) > 2:
+        raise right.operands[2].place.error("A formula has one bar, between the count terms and the zero terms.")
+    return {"count": right.operands[0], "zero": right.operands[1]}
+
+
+def _dispersion_side(text: str) -> Node:
+    node = parse(text, "dispersion formula")
+    return node.operand if isinstance(node, Prefix) and node.operator == "~" else node
+
+
+def _with_exposure(count: Terms, exposure: Node) -> Terms:
+    logged = tree.call("log", [exposure], [], exposure.place)
+    if logged in count.offsets:
+        raise CountfitError(
+            f"{exposure.text} is both the exposure and an offset, and would count twice. Keep one of the two."
+        )
+    return replace(count, offsets=(*count.offsets, logged))
+
+
+def _default_zero_part(count: Terms, family: Family) -> Terms:
+    """The count part's terms. A longer watch makes any event likelier, so a hurdle estimates the offsets too."""
+    if family.is_mixture or not count.offsets:
+        return Terms(count.intercept, count.terms)
+    varying = [node for node in count.offsets if any(names_in(node))]
+    variables = [node if isinstance(node, Name | Call) else tree.call("I", [node], [], node.place) for node in varying]
+    terms = dict.fromkeys([*count.terms, *((node,) for node in variables)])
+    return Terms(count.intercept, tuple(sorted(terms, key=len)))
 
 
 def _sides(formula: str) -> tuple[Node, Node]:
@@ -68,7 +110,7 @@ def _sides(formula: str) -> tuple[Node, Node]:
     return node.operands[0], node.operands[1]
 
 
-def _column_option(option: str, text: str, table: Table) -> Node:
+def column_option(option: str, text: str, table: Table) -> Node:
     """A column's bare name needs no back-ticks here; anything else is an expression."""
     if text in table:
         return tree.name(text)
@@ -80,17 +122,20 @@ def _column_option(option: str, text: str, table: Table) -> Node:
         raise
 
 
-def _expand(side: Node, special: list[Node], table: Table) -> Terms:
+def _expand(sides: dict[str, Node], special: list[Node], table: Table) -> dict[str, Terms]:
     """`.` stands for each column that has no other job."""
-    terms = expand(side, dot=[]) if _has_dot(side) else None
-    taken = {name.name for node in (*special, *(terms.offsets if terms else ())) for name in names_in(node)}
-    return expand(side, [column for column in table.names if column not in taken] if terms else [])
+    parts = {part: expand(side, dot=[]) for part, side in sides.items()}
+    if not any(map(_has_dot, sides.values())):
+        return parts
+    offsets = [node for terms in parts.values() for node in terms.offsets]
+    taken = {name.name for node in (*special, *offsets) for name in names_in(node)}
+    others = [column for column in table.names if column not in taken]
+    return {part: expand(side, others) for part, side in sides.items()}
 
 
 def _has_dot(node: Node) -> bool:
     return isinstance(node, tree.Dot) or any(map(_has_dot, node.children))
 
 
-def _fixed(value: float) -> Terms:
-    """A predictor with nothing to estimate."""
-    return Terms(intercept=False, offsets=(Literal(repr(value), Place(), value),))
+def _number(value: float) -> Node:
+    return Literal(repr(value), Place(), float(value))

@@ -21,6 +21,7 @@ class Rows:
     n_levels: dict[str, int] = field(default_factory=dict)
     # By part; absent where a part has none.
     offsets: dict[str, Reals] = field(default_factory=dict)
+    trials: Reals = None
     # None for rows that are only to be predicted.
     y: Any = None
     whole: bool = True
@@ -62,6 +63,7 @@ class Rows:
             numbers={key: [column[positions] for column in columns] for key, columns in self.numbers.items()},
             codes={key: cut(codes) for key, codes in self.codes.items()},
             offsets={part: cut(offset) for part, offset in self.offsets.items()},
+            trials=cut(self.trials),
             y=cut(self.y),
             freq=cut(self.freq),
             weight=cut(self.weight),

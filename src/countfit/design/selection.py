@@ -1,6 +1,6 @@
 """Which rows are fitted: those that pass `where`, are complete, and carry weight and exposure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,15 @@ from countfit.data.passes import each
 from countfit.data.table import Selection, Table
 from countfit.design.model_formula import ModelFormula
 from countfit.design.rows import Rows
-from countfit.design.values import amounts, numbers_of, offset_values, outcome_values, subject
+from countfit.design.values import (
+    amounts,
+    check_within_trials,
+    numbers_of,
+    offset_values,
+    outcome_values,
+    subject,
+    trial_values,
+)
 from countfit.errors import CountfitError, counted, listed
 from countfit.families.base import Family
 from countfit.findings import Finding
@@ -17,7 +25,7 @@ from countfit.formula import operators
 from countfit.formula.bases import Learned
 from countfit.formula.evaluate import Interpreter, columns_in
 from countfit.formula.parser import parse
-from countfit.numerics.arrays import Array, Reals
+from countfit.numerics.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -81,20 +89,22 @@ def select_rows(
 
     rows = _weighted_rows(selection, formula, threads)
     y, whole = outcome_values(formula.outcome, rows.selection, family)
-    offsets: dict[str, Reals] = {}
-    unwatched = None
+    rows = replace(rows, y=y, whole=whole)
+    if formula.trials is not None:
+        rows = replace(rows, trials=trial_values(formula.trials, rows.selection))
+        check_within_trials(formula.outcome, formula.trials, rows.selection, y, rows.trials, family)
+        if (untried := np.broadcast_to(rows.trials == 0, len(rows))).any():
+            dropped = dropped.also(rows, untried, "for having no trials")
+            rows = rows.take(np.flatnonzero(~untried))
     for part, terms in formula.parts.items():
         for node in terms.offsets:
-            values, zero_exposure = offset_values(
-                node, Interpreter(rows.selection, learned, rows.freq), part, family, y
+            values, unwatched = offset_values(
+                node, Interpreter(rows.selection, learned, rows.freq), part, family, rows.y
             )
-            offsets[part] = offsets[part] + values if part in offsets else values
-            if zero_exposure is not None:
-                unwatched = zero_exposure if unwatched is None else unwatched | zero_exposure
-    rows = Rows(rows.selection, threads, offsets=offsets, y=y, whole=whole, freq=rows.freq, weight=rows.weight)
-    if unwatched is not None:
-        dropped = dropped.also(rows, unwatched, "for having no exposure and no events")
-        rows = rows.take(np.flatnonzero(~unwatched))
+            rows.offsets[part] = rows.offsets[part] + values if part in rows.offsets else values
+            if unwatched is not None:
+                dropped = dropped.also(rows, unwatched, "for having no exposure and no events")
+                rows = rows.take(np.flatnonzero(~unwatched))
     return rows, dropped
 
 

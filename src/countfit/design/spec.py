@@ -7,10 +7,13 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from countfit.errors import CountfitError, suggest
 from countfit.families import FAMILIES, build_family
 from countfit.families.base import Family
 from countfit.families.links import LINKS
+from countfit.families.zeros import TREATMENTS
 
 
 class Reference(Enum):
@@ -26,11 +29,14 @@ LARGEST = Reference.LARGEST
 class ModelSpec:
     formula: str
     family: str
+    zeros: str | None = None
     link: str | None = None
     exposure: str | None = None
+    trials: str | int | None = None
     weights: str | None = None
     freq: str | None = None
     theta: float | None = None
+    dispersion: str | None = None
     categorical: tuple[str, ...] = ()
     reference: Mapping[str, Any] = field(default_factory=dict)
     where: str | None = None
@@ -38,7 +44,7 @@ class ModelSpec:
     threads: int | None = None
 
     def build_family(self) -> Family:
-        return build_family(self.family, self.link)
+        return build_family(self.family, self.link, self.zeros)
 
 
 @dataclass(frozen=True)
@@ -52,14 +58,52 @@ class Refusal:
 
 REFUSALS = (
     Refusal(
+        "zeros with a quasi family",
+        lambda spec: spec.zeros is not None and not FAMILIES[spec.family].has_likelihood,
+        'a quasi family gives no probability of a zero. Use family="negbin1", whose variance is also a multiple of '
+        "the mean",
+    ),
+    Refusal(
+        "zeros with a bounded family",
+        lambda spec: spec.zeros is not None and FAMILIES[spec.family].is_bounded,
+        'zeros are treated specially only in unbounded counts. family="betabinomial" allows for many zeros',
+    ),
+    Refusal(
+        "trials with an unbounded family",
+        lambda spec: spec.trials is not None and not FAMILIES[spec.family].is_bounded,
+        'that family has no upper limit. Use family="binomial" or "betabinomial", or give the column as exposure',
+    ),
+    Refusal(
+        "a link for probabilities with an unbounded family",
+        lambda spec: spec.build_family().link.is_bounded and not FAMILIES[spec.family].is_bounded,
+        "that family models a mean. Its links are log, identity and sqrt",
+    ),
+    Refusal(
+        "a link for means with a bounded family",
+        lambda spec: FAMILIES[spec.family].is_bounded and not spec.build_family().link.is_bounded,
+        "that family models a probability. Its links are logit, probit and cloglog; for risk ratios, use "
+        'family="quasipoisson" with the trials as exposure',
+    ),
+    Refusal(
+        "exposure with a link other than log",
+        lambda spec: spec.exposure is not None and spec.build_family().link.name != "log",
+        "an exposure multiplies the mean, which only the log link can express. Use the log link or, for the upper "
+        "limit of a bounded count, trials",
+    ),
+    Refusal(
         "theta with a family other than negbin",
         lambda spec: spec.theta is not None and spec.family != "negbin",
         'only that family has a theta. Use family="negbin", or leave theta out',
     ),
     Refusal(
-        "exposure with a link other than log",
-        lambda spec: spec.exposure is not None and spec.build_family().link.name != "log",
-        "an exposure multiplies the mean, which only the log link can express. Use the log link",
+        "dispersion with a family that has no dispersion parameter",
+        lambda spec: spec.dispersion is not None and FAMILIES[spec.family].dispersion is None,
+        "there is nothing for it to model. Use negbin, negbin1, genpoisson, compoisson or betabinomial",
+    ),
+    Refusal(
+        "dispersion with theta",
+        lambda spec: spec.dispersion is not None and spec.theta is not None,
+        "one estimates theta and the other fixes it. Keep one of the two",
     ),
 )
 
@@ -96,13 +140,20 @@ def check_level(level: Any) -> float:
     return float(level)
 
 
+def check_seed(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise CountfitError(f"seed must be a whole number that is not negative, not {seed!r}.") from None
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
 def _text(option: str, value: Any) -> str:
     if not isinstance(value, str):
-        example = "age >= 18" if option == "where" else "column_name"
+        example = {"where": "age >= 18", "dispersion": "~ age"}.get(option, "column_name")
         raise CountfitError(
             f'{option} must be text, as in {option}="{example}", not a {type(value).__name__}. '
             "Put values of your own in a column first."
@@ -119,6 +170,14 @@ def _positive(option: str, value: Any) -> float:
 def _whole(option: str, value: Any) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
         raise CountfitError(f"{option} must be a whole number of at least 1, not {value!r}.")
+    return int(value)
+
+
+def _trials(option: str, value: Any) -> str | int:
+    if isinstance(value, str):
+        return value
+    if not _is_number(value) or value < 1 or value != int(value):
+        raise CountfitError(f"trials must name a column, or be a whole number of at least 1, not {value!r}.")
     return int(value)
 
 
@@ -146,7 +205,10 @@ def _start(option: str, value: Any) -> dict[str, dict[str, float]]:
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "family": lambda option, value: check_choice(option, value, FAMILIES),
     "link": lambda option, value: check_choice(option, value, LINKS),
+    "zeros": lambda option, value: check_choice(option, value, TREATMENTS),
     "exposure": _text,
+    "trials": _trials,
+    "dispersion": _text,
     "weights": _text,
     "freq": _text,
     "theta": _positive,

@@ -10,7 +10,7 @@ from countfit.errors import CountfitError, counted, listed
 from countfit.families.base import Family
 from countfit.formula import operators
 from countfit.formula.evaluate import Interpreter, columns_in
-from countfit.formula.tree import Call, Name, Node
+from countfit.formula.tree import Call, Literal, Name, Node
 from countfit.numerics.arrays import Array, Reals
 
 # Beyond this, doubles skip whole numbers.
@@ -32,6 +32,11 @@ def outcome_values(node: Node, selection: Selection, family: Family) -> tuple[Ar
             f"{subject(node)} is too large to be a count in {selection.cite(y > MAX_COUNT, y)}.\n"
             'Correct those rows, or divide the column by a constant and use family="quasipoisson".'
         )
+    if family.smallest_count and (unseen := y == 0).any():
+        raise CountfitError(
+            f'With zeros="truncated" no count can be 0, but {_midsentence(node)} is 0 in {selection.cite(unseen)}.\n'
+            f'Use zeros="hurdle" to model them too, or leave them out with {_filter(node, "> 0")}.'
+        )
     if y.dtype.kind in "iu":
         return y, True
     rounded = np.rint(y)
@@ -42,12 +47,43 @@ def outcome_values(node: Node, selection: Selection, family: Family) -> tuple[Ar
     if not broken.any():
         return rounded, True
     if not family.accepts_fractions:
+        remedy = (
+            'If these are shares, model the successes with trials=; otherwise use family="quasibinomial".'
+            if family.is_bounded
+            else 'If these are rates, model the counts with exposure=; otherwise use family="quasipoisson".'
+        )
         raise CountfitError(
-            f"{subject(node)} must hold whole numbers for the {family.name} family, but has fractions in "
-            f"{selection.cite(broken, y)}.\nIf these are rates, model the counts with exposure=; otherwise "
-            'use family="quasipoisson".'
+            f"{subject(node)} must hold whole numbers for the {family.title} model, but has fractions in "
+            f"{selection.cite(broken, y)}.\n{remedy}"
         )
     return y, False
+
+
+def trial_values(node: Node, selection: Selection) -> Reals:
+    if isinstance(node, Literal) and isinstance(node.value, float) and node.value.is_integer():
+        return node.value
+    trials = amounts(node, selection, "numbers of trials")
+    if (broken := (trials != np.floor(trials)) | (trials > MAX_COUNT)).any():
+        raise CountfitError(
+            f"{subject(node)} must hold whole numbers of trials, but does not in {selection.cite(broken, trials)}.\n"
+            "Correct those rows or, for a length of time, use exposure= with an unbounded family."
+        )
+    return trials
+
+
+def check_within_trials(
+    outcome: Node, node: Node, selection: Selection, y: Array, trials: Reals, family: Family
+) -> None:
+    if (above := y > trials).any():
+        raise CountfitError(
+            f"{subject(outcome)} is above its number of trials ({node.text}) in {selection.cite(above, y)}.\n"
+            "Give each row's upper limit with trials=, or correct those rows."
+        )
+    if family.dispersion is not None and np.max(trials) < 2:
+        raise CountfitError(
+            f"With one trial in each row, {_midsentence(outcome)} cannot show how trials correlate. "
+            'Give trials=, or use family="binomial".'
+        )
 
 
 def offset_values(
@@ -164,6 +200,10 @@ def looks_numeric(level: Any) -> bool:
 
 def subject(node: Node) -> str:
     return f"Column {node.name!r}" if isinstance(node, Name) else node.text
+
+
+def _midsentence(node: Node) -> str:
+    return f"column {node.name!r}" if isinstance(node, Name) else node.text
 
 
 def _filter(node: Node, condition: str) -> str:

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from countfit.design.values import subject
+from countfit.estimation.estimate import Estimate
 from countfit.findings import Finding
 from countfit.formula.tree import Name
 from countfit.numerics.tails import chi_squared_p
-from countfit.result import Result
 from countfit.structures.likelihood import TINY
-from countfit.structures.plain import Model
 
 
-def non_integer(result: Result, model: Model) -> Iterator[Finding]:
+def non_integer(fit: Estimate) -> Iterator[Finding]:
+    result, model = fit.result, fit.model
     rows = model.rows
     if not rows.whole and result.family.has_likelihood:
         yield Finding(
@@ -26,22 +26,30 @@ def non_integer(result: Result, model: Model) -> Iterator[Finding]:
         )
 
 
-def overdispersion(result: Result, model: Model) -> Iterator[Finding]:
+def overdispersion(fit: Estimate) -> Iterator[Finding]:
+    result = fit.result
     family, dispersion = result.family, result.pearson_dispersion
-    if not family.has_likelihood or "dispersion" in family.parts or dispersion is None:
+    if not family.has_likelihood or family.dispersion is not None or dispersion is None:
         return
-    if dispersion > 1.5 and chi_squared_p(result.pearson, result.pearson_df) < 0.01:
+    # Single trials cannot be overdispersed, whatever Pearson's statistic says.
+    if family.is_bounded and np.max(fit.model.rows.trials) < 2:
+        return
+    # Weights scale the statistic, and say nothing about how the counts vary.
+    weight = fit.model.rows.mean_weight * len(fit.model.rows) / result.nobs
+    if dispersion / weight > 1.5 and chi_squared_p(result.pearson / weight, result.pearson_df) < 0.01:
+        remedies = ["betabinomial", "quasibinomial"] if family.is_bounded else ["negbin", "quasipoisson"]
         yield Finding(
             "overdispersion",
             "warning",
-            f"The counts vary {dispersion:,.1f} times as much as a Poisson model allows, so its intervals should "
-            f"be about {np.sqrt(dispersion):,.1f} times as wide and its p-values are too small. "
-            'Use family="negbin" or family="quasipoisson".',
+            f"The counts vary {dispersion / weight:,.1f} times as much as a {family.title} model allows, so its "
+            f"intervals should be about {np.sqrt(dispersion / weight):,.1f} times as wide and its p-values are too "
+            "small. Use " + " or ".join(f'family="{name}"' for name in remedies[: 1 if family.zeros else 2]) + ".",
         )
 
 
-def offset_not_logged(result: Result, model: Model) -> Iterator[Finding]:
+def offset_not_logged(fit: Estimate) -> Iterator[Finding]:
     """A bare column as offset, never negative, under which the counts grow far too slowly."""
+    result, model = fit.result, fit.model
     offsets = result.encoding.formula.parts["count"].offsets
     if result.family.link.name != "log" or len(offsets) != 1 or not isinstance(offsets[0], Name):
         return

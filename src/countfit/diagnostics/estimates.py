@@ -6,21 +6,23 @@ from collections.abc import Iterator
 import numpy as np
 
 from countfit.errors import listed
+from countfit.estimation.estimate import Estimate
 from countfit.findings import Finding
+from countfit.numerics.arrays import Array
 from countfit.result import Part, Result
-from countfit.structures.plain import Model
 
 
-def collinear(result: Result, model: Model) -> Iterator[Finding]:
-    for part in result.parts.values():
+def collinear(fit: Estimate) -> Iterator[Finding]:
+    result = fit.result
+    for name, part in result.parts.items():
         if aliased := part.coordinates.aliased:
             reasons = listed([_dependence(part, column) for column in aliased[:4]] + [""] * (len(aliased) - 4), most=4)
             subject = "this coefficient, so it is" if len(aliased) == 1 else "these coefficients, so they are"
             yield Finding(
                 "collinear",
                 "warning",
-                f"The data cannot identify {subject} NaN: {reasons}. The other estimates are those of the model "
-                "without them. Drop a redundant term, or merge levels.",
+                f"The data cannot identify {subject} NaN{_in_part(result, name)}: {reasons}. "
+                "The other estimates are those of the model without them. Drop a redundant term, or merge levels.",
             )
 
 
@@ -36,40 +38,79 @@ def _dependence(part: Part, column: int) -> str:
     return f"{part.names[column]} is {'0' if is_zero else 'the same'} in every row"
 
 
-def separation(result: Result, model: Model) -> Iterator[Finding]:
-    part = result.parts["count"]
-    if not part.coordinates.directions:
-        return
-    separated = model.per_row(lambda block: block.sides["count"]) != 0
-    aliased = part.coordinates.aliased
+def limits(fit: Estimate) -> Iterator[Finding]:
+    """A finding for each part in which some rows' predictors have run to infinity."""
+    family = fit.result.family
+    for name, part in fit.result.parts.items():
+        if not part.coordinates.directions:
+            continue
+        sides = fit.model.sides(name)
+        everywhere = int(sides[0]) if (sides == sides[0]).all() else 0
+        if everywhere and name == "dispersion" and family.dispersion is not None:
+            is_plain = everywhere == family.dispersion.plain_side and family.plain is not None
+            limit = (
+                f"This is the {family.plain.title} fit" if is_plain and family.plain else "This is that limiting model"
+            )
+            yield Finding(
+                "boundary",
+                "note" if is_plain else "warning",
+                f"The best {family.dispersion.name} is {'infinite' if everywhere > 0 else '0'}: "
+                f"{family.limit_meaning(name, everywhere)}. {limit}.",
+            )
+        elif everywhere < 0 and name == "zero" and family.is_mixture:
+            message = (
+                f"There are no more zeros than the count part explains, so this is the {family.untreated.title} fit."
+            )
+            yield Finding("boundary", "note", message)
+        else:
+            yield _separation(fit, name, sides)
+
+
+def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
+    part, family, selection = fit.result.parts[name], fit.result.family, fit.model.rows.selection
     estimates = [
         f"{part.names[column]} ({'no definite sign' if math.isnan(value) else value})"
-        for column, value in part.irregular.items()
-        if column not in aliased
+        for column, value in sorted(part.irregular.items())
+        if column not in part.coordinates.aliased
     ]
-    yield Finding(
-        "separation",
+    groups = [
+        f"{family.limit_meaning(name, side)} ({selection.cite(sides == side)})" for side in (-1, 1) if side in sides
+    ]
+    return Finding(
+        "boundary" if name == "dispersion" else "separation",
         "warning",
-        f"No finite estimate exists for {listed(estimates)}, because the predictors single out rows that have "
-        f"no events ({model.rows.selection.cite(separated)}). Those rows are predicted at 0, and the other "
-        "estimates stand. Merge the level with a neighbour, or report it as having no events.",
+        f"No finite estimate exists for {listed(estimates)}{_in_part(fit.result, name)}, because the predictors "
+        f"single out rows where {' and rows where '.join(groups)}. Those rows are predicted at that limit, and "
+        "the other estimates stand. Merge the level with a neighbour or drop the term, or report it as it is.",
     )
 
 
-def dispersion_boundary(result: Result, model: Model) -> Iterator[Finding]:
-    if "dispersion" in result.parts and result.parts["dispersion"].coordinates.directions:
+def _in_part(result: Result, name: str) -> str:
+    return f" in the {name} part" if "zero" in result.parts or name != "count" else ""
+
+
+def improper_distribution(fit: Estimate) -> Iterator[Finding]:
+    family = fit.result.family
+    if family.is_glm or family.dispersion is None or family.dispersion.plain_side:
+        return
+    predictors_of = fit.model.at(fit.result.parameters)
+    stray = fit.model.per_row(lambda block: family.stray_mass(predictors_of(block)))
+    if (improper := stray > 0.01).any():
         yield Finding(
             "boundary",
-            "note",
-            "The counts vary no more than Poisson counts would, so theta is infinite and this is the Poisson fit.",
+            "warning",
+            f"With such small and regular counts the {family.title} formula is no distribution: its probabilities "
+            f"miss a sum of 1 by up to {stray.max():.0%}, in {fit.model.rows.selection.cite(improper)}. "
+            'Use family="compoisson".',
         )
 
 
-def link_boundary(result: Result, model: Model) -> Iterator[Finding]:
+def link_boundary(fit: Estimate) -> Iterator[Finding]:
+    result, model = fit.result, fit.model
     if not result.family.link.positive:
         return
     predictors_of = model.at(result.parameters)
-    means = model.per_row(lambda block: result.family.moments(predictors_of(block))[0])
+    means = model.per_row(lambda block: result.family.untreated.moments(predictors_of(block))[0])
     if (on_edge := means < 1e-6 * model.rows.mean_count).any():
         yield Finding(
             "boundary",
@@ -80,7 +121,8 @@ def link_boundary(result: Result, model: Model) -> Iterator[Finding]:
         )
 
 
-def not_converged(result: Result, model: Model) -> Iterator[Finding]:
+def not_converged(fit: Estimate) -> Iterator[Finding]:
+    result = fit.result
     if not result.converged:
         yield Finding(
             "not_converged",

@@ -1,9 +1,11 @@
 """From one start to one maximum, be it finite, at infinity, or against the edge of a link."""
 
+import math
 from dataclasses import dataclass
 
 from countfit.estimation.identify import rebased_on_curvature
 from countfit.estimation.limits import is_approached_from_below, limit_ahead
+from countfit.estimation.starts import with_constant
 from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import cholesky
 from countfit.solver.newton import Need, Solution, Status, maximise
@@ -24,7 +26,18 @@ class Peak:
 
     @property
     def value(self) -> float:
-        return self.closing.value
+        return self.closing.value if math.isfinite(self.closing.value) else -math.inf
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.status is Status.CONVERGED
+
+
+def highest(peaks: list[Peak]) -> Peak:
+    """Of several climbs to one height, rounding must not choose: the first that converged wins."""
+    top = max(peak.value for peak in peaks)
+    level = [peak for peak in peaks if peak.value >= top - 1e-7 - 1e-13 * abs(top)]
+    return next((peak for peak in level if peak.converged), level[0])
 
 
 def objective(model: Model, stage: int = -1) -> Likelihood:
@@ -40,19 +53,23 @@ def climb(model: Model, start: Array, patience: float = PATIENCE, guess: Array |
         for stage, barrier in enumerate(_BARRIERS[:-1]):
             start = maximise(objective(model, stage), start, rough=0.1 * barrier).point
 
-    rebased = False
+    rebased = retreated = False
     while True:
         likelihood = objective(model)
         solution = maximise(likelihood, start, drift_gain=patience, guess=guess)
         guess = None
+        if math.isinf(solution.gain) and not retreated and "dispersion" in model.designs:
+            # An underdispersed family fitted to a sample may rule out a count that lies outside the sample.
+            start, retreated = with_constant(model, start, "dispersion", 0.0), True
+            continue
         if solution.status is Status.DRIFTING:
             if (limit := limit_ahead(model, solution)) is not None:
-                peak = climb(*limit)
-                if is_approached_from_below(model, solution, peak.model, peak.solution):
+                peak = climb(limit.model, limit.start)
+                if is_approached_from_below(model, limit, peak.model, peak.solution):
                     return peak
-            start = solution.point
-            patience = min(solution.gain, patience, 100 * PATIENCE) / 100 if solution.gain > 1e-12 else 0.0
-            continue
+            if solution.gain > 1e-13:
+                start, patience = solution.point, min(solution.gain, patience, 100 * PATIENCE) / 100
+                continue
 
         closing = solution.evaluation
         if not isinstance(closing, Closing):

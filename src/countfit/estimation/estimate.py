@@ -2,21 +2,32 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from countfit.design.encoding import Encoding, Layout
-from countfit.design.rows import Rows, part_of
+from countfit.design.rows import Rows
 from countfit.design.spec import ModelSpec
 from countfit.estimation.climb import Peak
 from countfit.estimation.identify import without_collinear_columns
-from countfit.estimation.limits import infinite_coefficients
-from countfit.estimation.search import highest_peak, pilot_of
+from countfit.estimation.infinite import infinite_coefficients
+from countfit.estimation.inflation import Rivals
+from countfit.estimation.rough import pilot_of
+from countfit.estimation.search import highest_peak
 from countfit.families.base import Family
 from countfit.numerics.linalg import inverse
 from countfit.result import Part, Result
-from countfit.solver.newton import Status
-from countfit.structures.plain import Block, Model
+from countfit.structures.plain import Model
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A result with what its checks need: the model on its rows, and the other maxima that were found."""
+
+    result: Result
+    model: Model
+    rivals: Rivals
 
 
 def find_peak(
@@ -24,7 +35,7 @@ def find_peak(
     rows: Rows,
     layouts: dict[str, Layout],
     start: Mapping[str, Mapping[str, float]] | None = None,
-) -> Peak:
+) -> tuple[Peak, Rivals]:
     model = Model.build(family, rows, layouts)
     pilot = pilot_of(model)
     if changed := without_collinear_columns(model, pilot):
@@ -33,8 +44,8 @@ def find_peak(
     return highest_peak(model, pilot, start)
 
 
-def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_dropped: int) -> tuple[Result, Model]:
-    peak = find_peak(family, rows, encoding.layouts, spec.start)
+def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_dropped: int) -> Estimate:
+    peak, rivals = find_peak(family, rows, encoding.layouts, spec.start)
     model = peak.model
     parts = {
         name: Part(
@@ -46,7 +57,8 @@ def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_
         for name, design in model.designs.items()
     }
     # Rows at a limit fit perfectly whatever the dispersion, so counting them would understate it.
-    pearson_df = rows.nobs - _rows_at_limit(model) - model.designs["count"].size
+    n_spent = model.designs["count"].size if model.is_glm else model.size
+    pearson_df = rows.nobs - peak.closing.n_certain - n_spent
     covariance = inverse(peak.closing.information)
     if not family.has_likelihood:
         covariance = covariance * (peak.closing.pearson / pearson_df if pearson_df > 0 else np.nan)
@@ -62,14 +74,6 @@ def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_
         n_dropped=n_dropped,
         pearson=peak.closing.pearson,
         pearson_df=pearson_df,
-        converged=peak.solution.status is Status.CONVERGED,
+        converged=peak.converged,
     )
-    return result, model
-
-
-def _rows_at_limit(model: Model) -> int:
-    def of_block(block: Block) -> float:
-        freq = 1.0 if model.rows.freq is None else part_of(model.rows.freq, block.span)
-        return float((block.filled(block.sides["count"] != 0) * freq).sum())
-
-    return round(model.total(of_block)) if model.designs["count"].coordinates.directions else 0
+    return Estimate(result, model, rivals)

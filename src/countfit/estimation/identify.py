@@ -49,7 +49,10 @@ def without_spent_columns(model: Model, point: Array) -> Model:
 
         def responds(block: Block, part: str = part) -> Reals:
             rows = likelihood.derivatives(block, predictors_of(block), 2)
-            return np.abs(rows.score[part]) + np.abs(rows.curvature[part, part]) > 1e-30
+            return (
+                np.abs(rows.score[part]) + np.abs(rows.curvature[part, part])
+                > 1e-13 * model.rows.unit / model.rows.mean_weight
+            )
 
         if design.size:
             changed[part] = basis_on(model, part, responds)

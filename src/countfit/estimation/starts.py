@@ -21,20 +21,29 @@ def constant_parameters(model: Model, part: str, value: float) -> Array:
     return np.nan_to_num(inverse(model.gram(part, lambda block: 1.0)[0]) @ totals)
 
 
+def with_constant(model: Model, point: Array, part: str, value: float) -> Array:
+    moved = point.copy()
+    moved[model.places[part]] = constant_parameters(model, part, value)
+    return moved
+
+
 def neutral_start(model: Model) -> Array:
     """Every row at the overall rate, and every other predictor at 0."""
     rows, link = model.rows, model.family.link
-    offset = rows.offsets.get("count")
-    level = float(link.apply(rows.mean_count))
-    if offset is not None and link.positive:
-        level -= float(np.min(offset))
-    elif offset is not None:
-        # The log of the mean exposure, shifted so that no exponential overflows.
-        top = float(np.max(offset))
-        level -= top + (np.log(rows.average(np.exp(offset - top))) if np.ndim(offset) else 0.0)
-    point = np.zeros(model.size)
-    point[model.places["count"]] = constant_parameters(model, "count", level)
-    return point
+    mean = rows.mean_count
+    if model.family.is_bounded:
+        mean = min(mean / rows.average(np.broadcast_to(rows.trials, len(rows))), 0.999)
+    level = float(link.apply(mean))
+    if "count" in rows.offsets:
+        offset = np.broadcast_to(rows.offsets["count"], len(rows))
+        if link.positive:
+            level -= float(offset.min())
+        elif link.is_bounded:
+            level -= rows.average(offset)
+        else:
+            # The log of the mean exposure, shifted so that no exponential overflows.
+            level -= offset.max() + np.log(rows.average(np.exp(offset - offset.max())))
+    return with_constant(model, np.zeros(model.size), "count", level)
 
 
 def with_user_values(model: Model, point: Array, start: Mapping[str, Mapping[str, float]]) -> Array:

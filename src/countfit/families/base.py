@@ -1,58 +1,30 @@
-"""What every count distribution provides, and the two bundles it works on."""
+"""What a count distribution provides. Only `derivatives` and `moments` have no default."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
+from countfit.families.inputs import Counts, Predictors
 from countfit.families.links import LOG, Link
+from countfit.families.searches import quantiles, summed_tails
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
 
-# A predictor this far out stands for infinity: exp(-FAR) vanishes beside any count, yet its square
-# and its reciprocal's square are ordinary numbers, so no family needs a case for its limits.
-FAR = 100.0
 
+@dataclass(frozen=True)
+class Dispersion:
+    """A family's second parameter, whose log is the dispersion predictor."""
 
-@dataclass
-class Predictors:
-    """The linear predictors of some rows, one attribute per part of the model."""
-
-    count: Reals
-    dispersion: Reals = None
-    _mu: Reals = field(default=None, init=False, repr=False)
-
-    @property
-    def mu(self) -> Reals:
-        """The exponential of the count predictor, taken once."""
-        if self._mu is None:
-            self._mu = np.exp(self.count)
-        return self._mu
-
-
-class Counts:
-    """Observed counts, able to evaluate a costly function once per distinct value."""
-
-    def __init__(self, y: Array, *, whole: bool = True) -> None:
-        self.y = np.asarray(y, dtype=float)
-        self._whole = whole
-
-    @cached_property
-    def _lookup(self) -> tuple[Array, Array] | None:
-        if not self._whole or self.y.size < 64 or (top := self.y.max()) > self.y.size / 2:
-            return None
-        return np.arange(top + 1), self.y.astype(np.intp)
-
-    def per_value(self, function: Callable[..., list[Reals]], *parameters: Reals) -> list[Reals]:
-        """`function(y, *parameters)`, by way of a table where the parameters are the same in every row."""
-        varying = any(np.shape(parameter)[-1:] not in ((), (1,)) for parameter in parameters)
-        if varying or self._lookup is None:
-            return function(self.y, *parameters)
-        values, codes = self._lookup
-        return [table.take(codes, axis=-1, mode="clip") for table in function(values, *parameters)]
+    name: str
+    # How it enters the variance, for the printed fit.
+    variance: str
+    # What the distribution becomes as it goes to 0, and to infinity.
+    at_zero: str
+    at_infinity: str
+    # -1 or 1 if the plain family is one of those two limits; 0 if it lies between them.
+    plain_side: int = 0
 
 
 class Family(ABC):
@@ -60,15 +32,23 @@ class Family(ABC):
 
     name: str
     title: str
-    parts: tuple[str, ...] = ("count",)
     link: Link = LOG
+    dispersion: Dispersion | None = None
     # False for a quasi family, which borrows a score and estimates its own scale.
     has_likelihood = True
     accepts_fractions = False
+    # A bounded family counts successes among `trials`, and its predictor is a logit.
+    is_bounded = False
     # A GLM has a deviance, and takes its standard errors from the expected information.
     is_glm = False
     # Whether the expected and the observed information are the same thing.
     is_canonical = False
+    # Whether, without its zeros, the family has a limit where mean and dispersion vanish together.
+    has_log_series_limit = False
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return ("count",) if self.dispersion is None else ("count", "dispersion")
 
     @abstractmethod
     def derivatives(self, counts: Counts, predictors: Predictors, order: Order) -> Derivatives:
@@ -78,16 +58,29 @@ class Family(ABC):
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
         """The mean and the variance."""
 
-    def constant(self, counts: Counts) -> Reals:
+    def constant(self, counts: Counts, predictors: Predictors) -> Reals:
         """The part of the log-density that no parameter touches. It is 0 for a count of 0."""
         return -counts.per_value(lambda y: [special.gammaln(y + 1)])[0]
 
-    def informs(self, part: str, counts: Counts) -> Reals:
-        """Whether each row's likelihood depends on a part's predictor."""
-        return True
-
     def log_density(self, counts: Counts, predictors: Predictors) -> Reals:
-        return self.derivatives(counts, predictors, 0).value + self.constant(counts)
+        return self.derivatives(counts, predictors, 0).value + self.constant(counts, predictors)
+
+    def tails(self, k: Array, predictors: Predictors) -> tuple[Array, Array]:
+        """P(Y <= k) and P(Y > k), each accurate where it is tiny, for whole k from 0 to below any upper bound."""
+        return summed_tails(self.log_density, k, self.moments(predictors)[0], predictors)
+
+    def quantile(self, below: Array, above: Array, predictors: Predictors) -> Array:
+        """The smallest k with P(Y <= k) >= `below`. `above` is 1 - `below`, and keeps its digits near 1."""
+        return quantiles(self.tails, below, above, self.moments(predictors), predictors)
+
+    def sample(self, generator: np.random.Generator, predictors: Predictors) -> Array:
+        """One draw for each row."""
+        uniform = generator.random(len(predictors.count))
+        return self.quantile(uniform, 1.0 - uniform, predictors)
+
+    def stray_mass(self, predictors: Predictors) -> Reals:
+        """How far the probabilities are from summing to 1, for a family that is only nearly a distribution."""
+        return 0.0
 
     def information(self, predictors: Predictors, mean: Reals, variance: Reals) -> Reals:
         """A GLM's expected curvature in the count predictor."""
@@ -103,5 +96,32 @@ class Family(ABC):
         return None
 
     def dispersion_grid(self, mean: float) -> Array:
-        """Evenly spaced dispersion predictors worth trying, the one nearest to `plain` last."""
+        """Evenly spaced dispersion predictors to start from; if `plain` is a limit, ending nearest to it."""
+        return np.arange(0.0, np.log1p(mean) + 2.0, 2.0)
+
+    # What follows differs only where zeros are treated specially.
+
+    # "inflated", "hurdle" or "truncated".
+    zeros: str | None = None
+    # Whether a row may have come from either of two sources, which makes for several maxima.
+    is_mixture = False
+    smallest_count = 0
+
+    @property
+    def untreated(self) -> "Family":
+        """The distribution that the count part describes."""
+        return self
+
+    def informs(self, part: str, counts: Counts) -> Reals:
+        """Whether each row's likelihood depends on a part's predictor."""
+        return True
+
+    def zero_probability(self, predictors: Predictors) -> Reals:
+        """The probability that the zero part makes a row zero."""
         raise NotImplementedError
+
+    def limit_meaning(self, part: str, side: int) -> str:
+        """What holds for rows whose predictor has run to minus (-1) or plus (1) infinity."""
+        if part == "dispersion" and self.dispersion is not None:
+            return self.dispersion.at_zero if side < 0 else self.dispersion.at_infinity
+        return "there are no events" if side < 0 else "every trial succeeds" if self.is_bounded else "it is unbounded"

@@ -2,44 +2,51 @@
 
 from dataclasses import replace
 
-from countfit.families.base import Counts, Family, Predictors
+import numpy as np
+
+from countfit.families.base import Family
+from countfit.families.inputs import Counts, Predictors
 from countfit.families.links import Link
+from countfit.families.wrapper import Wrapper
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
 
 
-class Linked(Family):
+class Linked(Wrapper):
     def __init__(self, base: Family, link: Link) -> None:
-        self.base, self.link = base, link
-        self.name, self.title, self.parts = base.name, base.title, base.parts
-        self.has_likelihood, self.is_glm = base.has_likelihood, base.is_glm
-        self.accepts_fractions = base.accepts_fractions
+        super().__init__(base)
+        self.link, self.is_glm, self.accepts_fractions = link, base.is_glm, base.accepts_fractions
 
-    def _natural(self, predictors: Predictors) -> tuple[Predictors, Reals, Reals]:
-        assert self.link.to_natural is not None
-        natural, slope, bend = self.link.to_natural(predictors.count)
-        return replace(predictors, count=natural), slope, bend
+    def around(self, base: Family) -> Family:
+        return Linked(base, self.link)
+
+    def _chain(self, predictors: Predictors) -> Array:
+        """The natural predictor and its two derivatives."""
+        to_natural = self.link.to_natural
+        assert to_natural is not None
+        return predictors.remembered("link", lambda: np.array(to_natural(predictors.count)))
+
+    def _natural(self, predictors: Predictors) -> Predictors:
+        return replace(predictors, count=self._chain(predictors)[0])
 
     def derivatives(self, counts: Counts, predictors: Predictors, order: Order) -> Derivatives:
-        natural, slope, bend = self._natural(predictors)
-        return self.base.derivatives(counts, natural, order).through("count", slope, bend)
+        _, slope, bend = self._chain(predictors)
+        return self.base.derivatives(counts, self._natural(predictors), order).through("count", slope, bend)
 
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
-        return self.base.moments(self._natural(predictors)[0])
+        return self.base.moments(self._natural(predictors))
 
-    def constant(self, counts: Counts) -> Reals:
-        return self.base.constant(counts)
+    def tails(self, k: Array, predictors: Predictors) -> tuple[Array, Array]:
+        return self.base.tails(k, self._natural(predictors))
+
+    def sample(self, generator: np.random.Generator, predictors: Predictors) -> Array:
+        return self.base.sample(generator, self._natural(predictors))
+
+    def stray_mass(self, predictors: Predictors) -> Reals:
+        return self.base.stray_mass(self._natural(predictors))
 
     def information(self, predictors: Predictors, mean: Reals, variance: Reals) -> Reals:
-        natural, slope, _ = self._natural(predictors)
-        return self.base.information(natural, mean, variance) * slope * slope
+        return self.base.information(self._natural(predictors), mean, variance) * self._chain(predictors)[1] ** 2
 
     def deviance(self, counts: Counts, predictors: Predictors) -> Reals:
-        return self.base.deviance(counts, self._natural(predictors)[0])
-
-    @property
-    def plain(self) -> Family | None:
-        return None if self.base.plain is None else Linked(self.base.plain, self.link)
-
-    def dispersion_grid(self, mean: float) -> Array:
-        return self.base.dispersion_grid(mean)
+        return self.base.deviance(counts, self._natural(predictors))

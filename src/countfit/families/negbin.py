@@ -2,17 +2,25 @@
 
 import numpy as np
 
-from countfit.families.base import Counts, Family, Predictors
+from countfit.families.base import Dispersion, Family
+from countfit.families.inputs import Counts, Predictors
 from countfit.families.poisson import Poisson
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
-from countfit.numerics.special import half_deviance, log1p, rising_factorial
+from countfit.numerics.special import beta_tails, half_deviance, log1p, rising_factorial
 
 
 class NegativeBinomial(Family):
     name = "negbin"
-    title = "Negative binomial"
-    parts = ("count", "dispersion")
+    title = "negative binomial"
+    dispersion = Dispersion(
+        "theta",
+        "variance = mean + mean^2 / theta",
+        at_zero="the variance is unbounded",
+        at_infinity="the counts vary no more than Poisson counts do",
+        plain_side=1,
+    )
+    has_log_series_limit = True
     is_glm = True
 
     def derivatives(self, counts: Counts, predictors: Predictors, order: Order) -> Derivatives:
@@ -42,6 +50,17 @@ class NegativeBinomial(Family):
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
         mu = predictors.mu
         return mu, mu * (1.0 + mu * np.exp(-predictors.dispersion))
+
+    def tails(self, k: Array, predictors: Predictors) -> tuple[Array, Array]:
+        mu = predictors.mu
+        # Further out, the distribution is Poisson's to the last digit and the beta function loses its own.
+        theta = np.minimum(np.exp(predictors.dispersion), 1e18 * (mu + 1.0))
+        upper, lower = beta_tails(k + 1, theta, mu / (mu + theta), theta / (mu + theta))
+        return lower, upper
+
+    def sample(self, generator: np.random.Generator, predictors: Predictors) -> Array:
+        theta = np.exp(predictors.dispersion)
+        return generator.poisson(generator.gamma(theta, predictors.mu / theta))
 
     def deviance(self, counts: Counts, predictors: Predictors) -> Reals:
         y, mu, theta = counts.y, predictors.mu, np.exp(predictors.dispersion)

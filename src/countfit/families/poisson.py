@@ -1,7 +1,11 @@
 """The Poisson distribution, whose variance equals its mean, and its quasi form."""
 
-from countfit.families.base import Counts, Family, Predictors
-from countfit.numerics.arrays import Reals
+import numpy as np
+from scipy import special
+
+from countfit.families.base import Family
+from countfit.families.inputs import Counts, Predictors
+from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
 from countfit.numerics.special import half_deviance
 
@@ -27,6 +31,12 @@ class Poisson(Family):
         mu = predictors.mu
         return mu, mu
 
+    def tails(self, k: Array, predictors: Predictors) -> tuple[Array, Array]:
+        return special.gammaincc(k + 1, predictors.mu), special.gammainc(k + 1, predictors.mu)
+
+    def sample(self, generator: np.random.Generator, predictors: Predictors) -> Array:
+        return np.asarray(generator.poisson(predictors.mu))
+
     def deviance(self, counts: Counts, predictors: Predictors) -> Reals:
         mu = predictors.mu
         return 2.0 * half_deviance(counts.y, mu, counts.y - mu)
@@ -36,5 +46,5 @@ class QuasiPoisson(Poisson):
     """Poisson's estimates, with a variance of dispersion times mean and no distribution behind it."""
 
     name = "quasipoisson"
-    title = "Quasi-Poisson"
+    title = "quasi-Poisson"
     has_likelihood = False

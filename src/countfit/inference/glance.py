@@ -9,7 +9,7 @@ import numpy as np
 from countfit.design.encoding import Layout
 from countfit.design.rows import Rows
 from countfit.estimation.estimate import find_peak
-from countfit.families.base import FAR
+from countfit.families.inputs import FAR
 from countfit.numerics.arrays import Array
 from countfit.numerics.tails import chi_squared_p, f_p
 from countfit.result import Result
@@ -45,29 +45,28 @@ def model_statistics(result: Result, rows: Rows) -> Statistics:
     test = None
     if df > 0 and family.has_likelihood:
         # Where the counts are huge, deviances keep the digits that log-likelihoods lose.
-        gain = 2 * (loglik - null_loglik) if "dispersion" in family.parts else null_deviance - deviance
+        gain = null_deviance - deviance if result.is_glm and family.dispersion is None else 2 * (loglik - null_loglik)
         test = ModelTest("chisq", max(gain, 0.0), df, chi_squared_p(gain, df))
     elif df > 0 and result.pearson_dispersion:
         statistic = max(null_deviance - deviance, 0.0) / df / result.pearson_dispersion
         test = ModelTest("F", statistic, df, f_p(statistic, df, result.test_df))
     ratio_test = test if has_likelihood else None
 
-    theta, theta_se = _theta(result)
+    dispersion = {"theta": None, "theta_se": None, "alpha": None, "phi": None, "phi_se": None} | _dispersion(result)
     glance = {
         "family": family.name,
+        "zeros": family.zeros,
         "link": family.link.name,
         "nobs": result.nobs,
         "n_dropped": result.n_dropped,
-        "df_residual": result.nobs - result.parts["count"].n_identified,
+        "df_residual": result.df_residual,
         "loglik": loglik if has_likelihood else None,
         "aic": 2 * result.n_parameters - 2 * loglik if has_likelihood else None,
         "bic": math.log(result.nobs) * result.n_parameters - 2 * loglik if has_likelihood else None,
-        "deviance": deviance,
-        "null_deviance": null_deviance,
+        "deviance": deviance if result.is_glm else None,
+        "null_deviance": null_deviance if result.is_glm else None,
         "pearson_dispersion": result.pearson_dispersion,
-        "theta": theta,
-        "theta_se": theta_se,
-        "alpha": None if theta is None else 1 / theta,
+        **dispersion,
         "lr_statistic": ratio_test.statistic if ratio_test else 0.0 if has_likelihood else None,
         "lr_df": df if has_likelihood else None,
         "lr_p_value": ratio_test.p_value if ratio_test else None,
@@ -85,7 +84,7 @@ def _totals(model: Model, point: Array) -> tuple[float, float]:
         predictors = predictors_of(block)
         return [
             block.sum(family.log_density(block.counts, predictors)),
-            block.sum(family.deviance(block.counts, predictors)),
+            block.sum(family.deviance(block.counts, predictors)) if model.is_glm else math.nan,
         ]
 
     loglik, deviance = model.total(of_block)
@@ -98,26 +97,33 @@ def _null_model(result: Result, rows: Rows) -> tuple[float, float, int]:
     As in R's glm.nb, its log-likelihood estimates theta afresh and its deviance holds the fit's.
     """
     layouts = {
-        name: _INTERCEPT if layout.has_intercept else _NOTHING for name, layout in result.encoding.layouts.items()
+        name: _INTERCEPT if layout.has_intercept or (name != "count" and layout.names) else _NOTHING
+        for name, layout in result.encoding.layouts.items()
     }
     if result.family.link.positive and layouts["count"] is _NOTHING and "count" not in rows.offsets:
         # Every mean would be 0.
         return -math.inf, math.inf, sum(len(layout.names) for layout in layouts.values())
-    peak = find_peak(result.family, rows, layouts)
+    peak = find_peak(result.family, rows, layouts)[0]
     loglik, deviance = _totals(peak.model, peak.solution.point)
-    if layouts.get("dispersion") is _INTERCEPT:
+    if result.is_glm and layouts.get("dispersion") is _INTERCEPT:
         held = replace(
             rows,
             offsets=rows.offsets | {"dispersion": np.clip(result.coefficients("dispersion")[0], -FAR, FAR)},
         )
-        peak = find_peak(result.family, held, layouts | {"dispersion": _NOTHING})
+        peak = find_peak(result.family, held, layouts | {"dispersion": _NOTHING})[0]
         deviance = _totals(peak.model, peak.solution.point)[1]
     return loglik, deviance, sum(len(layout.names) for layout in layouts.values())
 
 
-def _theta(result: Result) -> tuple[float | None, float | None]:
-    if "dispersion" not in result.parts or result.spec.theta is not None:
-        return result.spec.theta, None
-    theta = math.exp(result.coefficients("dispersion")[0])
-    error = theta * math.sqrt(result.coefficient_covariance("dispersion")[0, 0])
-    return theta, error if math.isfinite(error) else None
+def _dispersion(result: Result) -> dict[str, float | None]:
+    """The dispersion parameter under the family's name for it, where it is one number."""
+    if result.family.dispersion is None or not result.has_constant_dispersion:
+        return {}
+    name, value, error = result.family.dispersion.name, result.spec.theta, math.nan
+    if result.parts["dispersion"].names:
+        value = float(np.exp(result.coefficients("dispersion")[0]))
+        error = value * float(np.sqrt(result.coefficient_covariance("dispersion")[0, 0]))
+    entries = {name: value, f"{name}_se": error if math.isfinite(error) else None}
+    if name == "theta" and value is not None:
+        entries["alpha"] = 1 / value if value else math.inf
+    return entries

@@ -14,9 +14,8 @@ _TEXT = _COLUMNS.dtype
 
 
 def reported_parts(result: Result) -> list[str]:
-    """A dispersion that is one number belongs in `glance`, and not among the coefficients."""
-    layouts = result.encoding.layouts
-    return [name for name in result.parts if name != "dispersion" or not layouts[name].is_constant]
+    """A dispersion without a formula belongs in `glance`, and not among the coefficients."""
+    return [name for name in result.parts if name != "dispersion" or result.spec.dispersion is not None]
 
 
 def wald_rows(result: Result, part: str, level: float) -> Array:

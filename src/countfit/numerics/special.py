@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from countfit.numerics.arrays import Reals
+from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Order
 
 # From here on, four terms of Stirling's series are exact to rounding.
@@ -89,3 +89,29 @@ def half_deviance(y: Reals, mu: Reals, gap: Reals) -> Reals:
     relative = gap / mu
     log_ratio = np.where(np.abs(relative) < 0.5, log1p(relative), np.log(y / mu))
     return np.maximum(np.where(y > 0, y * log_ratio, 0.0) - gap, 0.0)
+
+
+def logistic(x: Reals) -> tuple[Reals, Reals]:
+    """p = 1 / (1 + exp(-x)) and 1 - p, each accurate where it is tiny."""
+    odds = np.exp(np.clip(x, -700.0, 700.0))
+    q = 1.0 / (1.0 + odds)
+    return odds * q, q
+
+
+def logistic_logs(x: Reals) -> tuple[Reals, Reals, Reals, Reals]:
+    """`logistic`, and the logs of both."""
+    p, q = logistic(x)
+    shared = log1p(np.minimum(p, q) / np.maximum(p, q))
+    return p, q, np.minimum(x, 0.0) - shared, -np.maximum(x, 0.0) - shared
+
+
+def beta_tails(a: Reals, b: Reals, x: Array, rest: Array) -> tuple[Array, Array]:
+    """The Beta(a, b) distribution's mass below and above x, given `rest` = 1 - x."""
+    # Whichever of x and 1 - x is smaller has kept its digits.
+    is_low = x < 0.5
+    a, b, x = np.where(is_low, a, b), np.where(is_low, b, a), np.minimum(x, rest)
+    near = special.betainc(a, b, x)
+    far = 1.0 - near
+    small = np.flatnonzero(far < 1e-3)
+    far[small] = special.betaincc(a[small], b[small], x[small])
+    return np.where(is_low, near, far), np.where(is_low, far, near)

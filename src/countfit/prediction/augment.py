@@ -1,21 +1,17 @@
 """The fitted rows, with what the fit says about each."""
 
+import numpy as np
 import pandas as pd
 
-from countfit.design.rows import Rows
-from countfit.prediction.predict import predict_fitted
-from countfit.prediction.residuals import residuals
-from countfit.result import Result
+from countfit.prediction.predict import Target
+from countfit.prediction.residuals import default_residual_type, residuals
 
 
-def augment(result: Result, rows: Rows) -> pd.DataFrame:
-    table = rows.selection.to_pandas()
-    added = {
-        "fitted": predict_fitted(result, rows, "response"),
-        "residual": residuals(result, rows, "response"),
-        "pearson_residual": residuals(result, rows, "pearson"),
-        "deviance_residual": residuals(result, rows, "deviance"),
-    }
+def augment(fitted: Target, generator: np.random.Generator) -> pd.DataFrame:
+    table = fitted.rows.selection.to_pandas()
+    added = {"fitted": fitted.predict("response")[0], "residual": residuals(fitted, "response", generator)}
+    for kind in ("pearson", default_residual_type(fitted.result)):
+        added[f"{kind}_residual"] = residuals(fitted, kind, generator)
     for name, values in added.items():
         # The user's own column of that name must survive.
         while name in table.columns:

@@ -1,7 +1,8 @@
-"""Expected counts and linear predictors, for the fitted rows or for new ones."""
+"""Predictions for the fitted rows or for new ones: one value, or the predictors themselves, for each row."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,90 +10,121 @@ from countfit.data.table import Selection
 from countfit.design.design import Design
 from countfit.design.encode import FittedData, encode_new
 from countfit.design.rows import Rows
-from countfit.families.base import FAR, Family, Predictors
+from countfit.errors import CountfitError
+from countfit.families.base import Family
+from countfit.families.inputs import FAR, Predictors
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array, Reals
 from countfit.result import Result
 from countfit.structures.plain import Block, Model
 
-# Rows at a limit are computed at a predictor of FAR, and anything this near the limit is reported as it.
-_NEGLIGIBLE = float(np.exp(-0.8 * FAR))
+# Rows at a limit are computed at a predictor of FAR, and anything beyond this is reported as the limit.
+_BEYOND = 0.8 * FAR
+
+Quantity = Callable[[Family, Predictors], Reals]
+
+PREDICTION_TYPES: dict[str, Quantity] = {
+    "response": lambda family, predictors: family.moments(predictors)[0],
+    "link": lambda family, predictors: predictors.count,
+    "count": lambda family, predictors: family.untreated.moments(predictors)[0],
+    "zero": lambda family, predictors: family.zero_probability(predictors),
+}
 
 
 def at_limit(values: Reals) -> Reals:
     """0 for a mean or probability that only stands in for 0, and likewise infinity."""
-    return np.where(values < _NEGLIGIBLE, 0.0, np.where(values > 1 / _NEGLIGIBLE, np.inf, values))
-
-
-def _link(family: Family, predictors: Predictors, block: Block) -> Reals:
-    sides = block.sides.get("count", 0)
-    return np.where(sides == 0, predictors.count, sides * np.inf)
-
-
-def _response(family: Family, predictors: Predictors, block: Block) -> Reals:
-    mean = family.moments(predictors)[0]
-    return at_limit(mean) if block.sides else mean
-
-
-PREDICTION_TYPES: dict[str, Callable[[Family, Predictors, Block], Reals]] = {
-    "response": _response,
-    "link": _link,
-    "count": _response,
-}
+    return np.where(values < np.exp(-_BEYOND), 0.0, np.where(values > np.exp(_BEYOND), np.inf, values))
 
 
 @dataclass(frozen=True)
-class Prediction:
-    values: Array
-    findings: tuple[Finding, ...] = ()
+class Target:
+    """Rows to predict: those that can be, and unless that is all of them, a mask of which they are."""
 
+    result: Result
+    rows: Rows
+    usable: Array | None = None
 
-def predict(result: Result, data: FittedData, new: Selection | None, kind: str) -> Prediction:
-    rows = data.rows
-    if new is not None:
-        return predict_new(result, new, kind, rows.threads)
-    if len(rows) == len(data.filtered):
-        return Prediction(predict_fitted(result, rows, kind))
-    # Nobody asked for the rows that the fit left out, so one that cannot be predicted is just NaN.
-    return predict_new(result, data.filtered, kind, rows.threads, strict=False)
+    @classmethod
+    def of(cls, result: Result, data: FittedData, new: Selection | None, *, strict: bool = True) -> "Target":
+        if new is None:
+            return cls(result, data.rows)
+        return cls(result, *encode_new(result.encoding, result.family, new, data.rows.threads, strict=strict))
 
+    @cached_property
+    def model(self) -> Model:
+        return self.result.model_on(self.rows)
 
-def predict_fitted(result: Result, rows: Rows, kind: str) -> Array:
-    model = result.model_on(rows)
-    predictors_of = model.at(result.parameters)
-    return model.per_row(lambda block: PREDICTION_TYPES[kind](result.family, predictors_of(block), block))
+    def per_row(self, function: Callable[[Block, Predictors], Reals]) -> Array:
+        """`function` for each usable row, along the last axis."""
+        predictors_of = self.model.at(self.result.parameters)
+        return self.model.per_row(lambda block: function(block, predictors_of(block)))
 
+    def spread(self, values: Array) -> Array:
+        """Values of the usable rows among NaN for the others."""
+        if self.usable is None:
+            return values
+        everything = np.full((*values.shape[:-1], len(self.usable)), np.nan)
+        everything[..., self.usable] = values
+        return everything
 
-def predict_new(result: Result, selection: Selection, kind: str, threads: int, *, strict: bool = True) -> Prediction:
-    """One value for each row of `selection`: NaN where an input is missing or the data do not determine it."""
-    rows, usable = encode_new(result.encoding, result.family, selection, threads, strict=strict)
-    values = np.empty(0)
-    findings: tuple[Finding, ...] = ()
-    if len(rows):
-        values = predict_fitted(result, rows, kind)
-        if result.family.link.positive and kind != "link" and (negative := np.isnan(values)).any():
-            findings = (_negative_mean(rows.selection, negative, result.family),)
-        if (unknown := undetermined(result.model_on(rows))) is not None:
+    def undetermined(self, quantity: Quantity) -> Array | None:
+        """The rows, if any, where a quantity depends on a coefficient that the data could not identify."""
+        designs = self.model.designs
+        probes = {part: _null_probe(design) for part, design in designs.items() if design.coordinates.nulls}
+        if not probes:
+            return None
+
+        def of_block(block: Block, predictors: Predictors) -> Reals:
+            moved = {}
+            for part, slots in probes.items():
+                is_open = (np.abs(block.matrices[part].times(slots)) > 1e-5) & (block.sides.get(part, 0) == 0)
+                if np.any(is_open):
+                    moved[part] = getattr(predictors, part) + 0.5 * is_open
+            if not moved:
+                return False
+            # A level with only zeros has no count coefficient in a hurdle model, yet its mean is 0 regardless.
+            before, after = (quantity(self.result.family, each) for each in (predictors, replace(predictors, **moved)))
+            return ~(np.abs(after - before) <= np.exp(-_BEYOND) + 1e-12 * np.abs(before))
+
+        unknown = self.per_row(of_block)
+        return unknown if unknown.any() else None
+
+    def predict(self, kind: str) -> tuple[Array, list[Finding]]:
+        """NaN where an input is missing or the data do not determine the value, with findings that say so."""
+        family, quantity = self.result.family, PREDICTION_TYPES[kind]
+        if kind == "zero" and "zero" not in family.parts:
+            raise CountfitError(
+                'type="zero" needs a model with a zero part. For the chance of a zero, use distribution().pmf(0).'
+            )
+        if not len(self.rows):
+            return self.spread(np.empty(0)), []
+
+        def of_block(block: Block, predictors: Predictors) -> Reals:
+            values = quantity(family, predictors)
+            if not block.sides or (kind == "link" and family.link.positive):
+                return values
+            return np.where(np.abs(values) > _BEYOND, values * np.inf, values) if kind == "link" else at_limit(values)
+
+        values, findings = self.per_row(of_block), []
+        if family.link.positive and (negative := np.isnan(values)).any():
+            where = f"the {family.link.name} link leaves the range of possible means"
+            findings.append(Finding("boundary", "warning", self._is_nan(where, negative)))
+        if (unknown := self.undetermined(quantity)) is not None:
             values[unknown] = np.nan
-            findings = (*findings, _undetermined_finding(rows.selection, unknown))
-    if usable is not None:
-        values, known = np.full(len(selection), np.nan), values
-        values[usable] = known
-    return Prediction(values, findings if strict else ())
+            where = "it needs a combination of values that the fitted rows never show"
+            findings.append(Finding("collinear", "warning", self._is_nan(where, unknown)))
+        return self.spread(values), findings
+
+    def _is_nan(self, where: str, rows: Array) -> str:
+        return f"The prediction is NaN where {where}, in {self.rows.selection.cite(rows)}"
 
 
-def undetermined(model: Model) -> Array | None:
-    """The rows whose predictor depends on a coefficient that the data could not identify, if there are any."""
-    design = model.designs["count"]
-    if not design.coordinates.nulls:
-        return None
-    slots = _null_probe(design)
-
-    def of_block(block: Block) -> Reals:
-        return (np.abs(block.matrices["count"].times(slots)) > 1e-5) & (block.sides.get("count", 0) == 0)
-
-    unknown = model.per_row(of_block)
-    return unknown if unknown.any() else None
+def predict(result: Result, data: FittedData, new: Selection | None, kind: str) -> tuple[Array, list[Finding]]:
+    if new is not None:
+        return Target.of(result, data, new).predict(kind)
+    # Nobody asked for the rows that the fit left out, so one that cannot be predicted is just NaN.
+    filtered = None if len(data.rows) == len(data.filtered) else data.filtered
+    return Target.of(result, data, filtered, strict=False).predict(kind)[0], []
 
 
 def _null_probe(design: Design) -> Array:
@@ -101,21 +133,3 @@ def _null_probe(design: Design) -> Array:
     weights = np.random.default_rng(0).uniform(1.0, 2.0, len(coordinates.nulls))
     nulls = [null / (np.abs(null) * coordinates.column_reach).max() for null in coordinates.nulls.values()]
     return design.column_slots(weights @ np.array(nulls))
-
-
-def _undetermined_finding(selection: Selection, unknown: Array) -> Finding:
-    return Finding(
-        "collinear",
-        "warning",
-        "The prediction is NaN where it needs a combination of values that the fitted rows never show, in "
-        f"{selection.cite(unknown)}",
-    )
-
-
-def _negative_mean(selection: Selection, negative: Array, family: Family) -> Finding:
-    return Finding(
-        "boundary",
-        "warning",
-        f"The prediction is NaN where the {family.link.name} link leaves the range of possible means, in "
-        f"{selection.cite(negative)}",
-    )

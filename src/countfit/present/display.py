@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from countfit.design.encoding import Variable
 from countfit.errors import counted
+from countfit.families.base import Dispersion
 from countfit.findings import Finding
 from countfit.inference.glance import Statistics
 from countfit.inference.tidy import reported_parts, wald_rows
 from countfit.present.labels import term_labels
 from countfit.present.numbers import number, p_phrase, p_value, percent_change, with_interval
+from countfit.present.parts import part_wording
 from countfit.result import Result
 
 
@@ -33,26 +36,27 @@ class Display:
 
 def display_of(result: Result, statistics: Statistics, exponentiate: bool, level: float) -> Display:
     family, spec = result.family, result.spec
-    link = "" if family.link.name == "log" else f" ({family.link.name} link)"
-    outcome = result.encoding.formula.outcome.text.strip("`")
+    link = "" if family.link.name in ("log", "logit") else f" ({family.link.name} link)"
     options = {
+        "Formula": spec.formula,
+        "Dispersion": spec.dispersion,
         "Exposure": spec.exposure,
+        "Trials": spec.trials,
         "Weights": spec.weights,
         "Frequencies": spec.freq,
         "Where": spec.where,
     }
-    setting = [
-        ("Formula", " ".join(spec.formula.split())),
-        *((name, text) for name, text in options.items() if text),
-    ]
+    setting = [(name, " ".join(str(text).split())) for name, text in options.items() if text]
     with np.errstate(all="ignore"):
         grids = [_coefficients(result, part, exponentiate, level) for part in reported_parts(result)]
-    title = f"{family.title} regression of {outcome}{link}"
+    outcome = Variable(result.encoding.formula.outcome).label
+    title = f"{family.title[0].upper()}{family.title[1:]} regression of {outcome}{link}"
     return Display(title, setting, grids, _summary_lines(result, statistics), result.findings)
 
 
 def _coefficients(result: Result, part: str, exponentiate: bool, level: float) -> Grid:
-    ratio = result.family.link.ratio if exponentiate else None
+    wording = part_wording(result, part)
+    ratio = wording.ratio if exponentiate else None
     estimates, errors, _, p_values, lows, highs = wald_rows(result, part, level)
     if ratio:
         estimates, lows, highs = np.exp([estimates, lows, highs])
@@ -61,33 +65,29 @@ def _coefficients(result: Result, part: str, exponentiate: bool, level: float) -
     for column, label in enumerate(term_labels(result.encoding, part)):
         # Without an intercept, a level's coefficient is a rate in its own right, and no comparison.
         members = layout.columns[column]
-        is_rate = not members or (
-            " vs " not in label and all(result.encoding.variables[key].levels is not None for key, _ in members)
-        )
+        are_levels = all(result.encoding.variables[key].levels is not None for key, _ in members)
+        is_rate = not members or (are_levels and not layout.has_intercept and "[T." not in layout.names[column])
         estimate, low, high = with_interval([estimates[column], lows[column], highs[column]], is_ratio=bool(ratio))
         interval = "" if low == "n/a" else f"{low} to {high}"
         if column in irregular:
             interval = _irregular_note(irregular[column], column in result.parts[part].coordinates.aliased)
-        if ratio and not members:
-            label = "Baseline rate" if result.encoding.formula.parts[part].offsets else "Baseline count"
         if ratio:
             change = "" if is_rate or column in irregular else percent_change(estimates[column])
-            rows.append([label, estimate, interval, change, "" if is_rate else p_value(p_values[column])])
+            p = "" if is_rate else p_value(p_values[column])
+            rows.append([label if members else wording.baseline, estimate, interval, change, p])
         else:
             error = "" if math.isnan(errors[column]) else number(errors[column])
             rows.append([label, estimate, interval, error, p_value(p_values[column])])
-    header = [
-        "",
-        ratio or "Estimate",
-        f"{100 * level:g}% interval",
-        "Change" if ratio else "Std. error",
-        "p-value",
-    ]
-    return Grid("", header, rows)
+    header = ["", ratio or "Estimate", f"{100 * level:g}% interval", "Change" if ratio else "Std. error", "p-value"]
+    caption = (
+        wording.caption
+        and f"{wording.caption} {'A ratio above 1' if ratio else 'A positive estimate'} {wording.higher}."
+    )
+    return Grid(caption, header, rows)
 
 
 def _irregular_note(value: float, is_aliased: bool) -> str:
-    return "collinear" if is_aliased else "not determined" if math.isnan(value) else "separation"
+    return "collinear" if is_aliased else "not determined" if math.isnan(value) else "no finite estimate"
 
 
 def _summary_lines(result: Result, statistics: Statistics) -> list[tuple[str, str]]:
@@ -103,8 +103,9 @@ def _summary_lines(result: Result, statistics: Statistics) -> list[tuple[str, st
     if glance["aic"] is not None:
         lines.append(("Pseudo R-squared", f"{glance['pseudo_r2']:.3f} (McFadden)"))
         lines.append(("AIC", f"{glance['aic']:,.1f}"))
-    if glance["theta"] is not None:
-        lines.append(("Theta", _theta(glance, fixed=result.spec.theta is not None)))
+    parameter = result.family.dispersion
+    if parameter is not None and glance[parameter.name] is not None:
+        lines.append((parameter.name.capitalize(), _dispersion(parameter, glance, fixed=result.spec.theta is not None)))
     if glance["pearson_dispersion"] is not None:
         meaning = "1 is what the model expects" if result.family.has_likelihood else "standard errors allow for it"
         lines.append(("Dispersion", f"{number(glance['pearson_dispersion'], 3)} (Pearson; {meaning})"))
@@ -113,8 +114,8 @@ def _summary_lines(result: Result, statistics: Statistics) -> list[tuple[str, st
     return lines
 
 
-def _theta(glance: dict[str, Any], *, fixed: bool) -> str:
-    if math.isinf(glance["theta"]):
-        return "infinite (the Poisson limit)"
-    error = "held fixed" if fixed else f"standard error {number(glance['theta_se'] or math.nan, 3)}"
-    return f"{number(glance['theta'])} ({error})"
+def _dispersion(parameter: Dispersion, glance: dict[str, Any], *, fixed: bool) -> str:
+    value, error = glance[parameter.name], glance[f"{parameter.name}_se"]
+    shown = "infinite" if math.isinf(value) else number(value)
+    certainty = "held fixed; " if fixed else "" if error is None else f"std. error {number(error, 3)}; "
+    return f"{shown} ({certainty}{parameter.variance})"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from countfit.families.base import Predictors
+from countfit.families.inputs import Predictors
 from countfit.numerics.arrays import Array
 from countfit.numerics.derivatives import Derivatives, Order
 from countfit.solver.newton import Evaluation, Need
@@ -14,6 +14,7 @@ from countfit.structures.plain import Block, Model
 _ORDER: dict[Need, Order] = {Need.VALUE: 0, Need.GRADIENT: 1, Need.CURVATURE: 2, Need.CLOSING: 2}
 # Keeps a ratio to a variance finite where a fitted mean has underflowed to 0.
 TINY = 1e-300
+_CERTAIN = 1e-30
 
 
 @dataclass(slots=True)
@@ -23,6 +24,8 @@ class Closing(Evaluation):
     # Expected for a GLM, observed otherwise.
     information: Any = None
     pearson: float = 0.0
+    # Rows whose count the model is certain of, as at a limit.
+    n_certain: int = 0
 
 
 class Likelihood:
@@ -63,17 +66,19 @@ class Likelihood:
     def evaluate(self, point: Array, need: Need) -> Evaluation:
         model, order = self.model, _ORDER[need]
         predictors_of = model.at(point)
-        expected = need is Need.CLOSING and model.uses_expected_information and not model.family.is_canonical
+        expected = need is Need.CLOSING and model.is_glm and not model.family.is_canonical
 
         def of_block(block: Block) -> list[Any]:
             predictors = predictors_of(block)
             rows = self.derivatives(block, predictors, order)
-            pearson = 0.0
+            pearson = certain = 0.0
             if need is Need.CLOSING:
                 mean, variance = model.family.moments(predictors)
                 variance = variance + TINY
                 gap = block.counts.y - mean
                 pearson = block.sum(gap * gap / variance)
+                if block.sides:
+                    certain = np.sum((variance < _CERTAIN) * block.frequency)
                 if expected:
                     rows.curvature.pop(("count", "dispersion"), None)
                     rows.curvature["count", "count"] = model.family.information(predictors, mean, variance)
@@ -84,9 +89,9 @@ class Likelihood:
                 for left, right in self.pairs
                 if order == 2 and (left, right) in rows.curvature
             }
-            return [block.sum(rows.value), scores, crosses, pearson]
+            return [block.sum(rows.value), scores, crosses, pearson, certain]
 
-        value, scores, crosses, pearson = model.total(of_block)
+        value, scores, crosses, pearson, certain = model.total(of_block)
         gradient = np.zeros(len(point))
         for part, totals in scores.items():
             gradient[model.places[part]] = model.designs[part].gathered(totals)
@@ -96,7 +101,7 @@ class Likelihood:
             value, gradient = value / self.unit, gradient / self.unit
             curvature = None if curvature is None else curvature / self.unit
         if need is Need.CLOSING:
-            return Closing(float(value), gradient, curvature, matrix, float(pearson))
+            return Closing(float(value), gradient, curvature, matrix, float(pearson), round(certain))
         return Evaluation(float(value), gradient, curvature)
 
     def _assembled(self, crosses: dict[tuple[str, str], Any]) -> Array:

@@ -14,7 +14,8 @@ from countfit.design.design import Design
 from countfit.design.encoding import Layout
 from countfit.design.matrix import ModelMatrix
 from countfit.design.rows import Rows, part_of
-from countfit.families.base import Counts, Family, Predictors
+from countfit.families.base import Family
+from countfit.families.inputs import Counts, Predictors
 from countfit.numerics.arrays import Array, Reals
 
 Total = TypeVar("Total")
@@ -34,6 +35,8 @@ class Block:
     sides: dict[str, Reals]
     counts: Any
     weight: Array | None
+    # How many rows of the data each row stands for.
+    frequency: Reals
 
     def __len__(self) -> int:
         return self.span.stop - self.span.start
@@ -103,10 +106,21 @@ class Model:
         return sum(design.size for design in self.designs.values())
 
     @property
-    def uses_expected_information(self) -> bool:
-        """True for the GLMs: as in R, their standard errors hold any dispersion at its estimate."""
+    def is_glm(self) -> bool:
+        """As in R, a GLM's standard errors use the expected information, and hold any dispersion as it is."""
         dispersion = self.designs.get("dispersion")
         return self.family.is_glm and (dispersion is None or dispersion.matrix.layout.is_constant)
+
+    def lifted(self, simpler: "Model", point: Array) -> Array:
+        """A point of a model with fewer parts as a point of this one, the other parts at 0."""
+        lifted = np.zeros(self.size)
+        for part, place in simpler.places.items():
+            lifted[self.places[part]] = point[place]
+        return lifted
+
+    def lowered(self, simpler: "Model", point: Array) -> Array:
+        """The inverse of `lifted`."""
+        return np.concatenate([point[self.places[part]] for part in simpler.places])
 
     def centred(self, point: Array) -> dict[str, Array]:
         return {part: self.designs[part].coordinates.centred(point[place]) for part, place in self.places.items()}
@@ -132,7 +146,9 @@ class Model:
         }
         rows = self.rows
         counts = None if rows.y is None else Counts(rows.y[span], whole=rows.whole)
-        return Block(span, matrices, sides, counts, part_of(rows.weight, span))
+        return Block(
+            span, matrices, sides, counts, part_of(rows.weight, span), 1.0 if rows.freq is None else rows.freq[span]
+        )
 
     def total(self, function: Callable[[Block], Total]) -> Total:
         """One pass over the data: the sum of `function` over the blocks."""
@@ -147,6 +163,10 @@ class Model:
         """One value for each row, along the last axis."""
         return np.concatenate(list(self.each(lambda block: block.filled(function(block)))), axis=-1)
 
+    def sides(self, part: str) -> Array:
+        """For each row, the side to which a part's predictor has run off: -1, 0 or 1."""
+        return self.per_row(lambda block: block.sides.get(part, 0.0))
+
     def at(self, point: Array) -> Callable[[Block], Predictors]:
         """The function that gives a block's predictors at `point`."""
         slots = {part: self.designs[part].slots(point[place]) for part, place in self.places.items()}
@@ -157,7 +177,7 @@ class Model:
                 for part, design in self.designs.items()
             }
             etas["count"] = block.filled(etas["count"])
-            return Predictors(**etas)
+            return Predictors(**etas, trials=part_of(self.rows.trials, block.span))
 
         return predictors
 

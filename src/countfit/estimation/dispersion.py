@@ -1,0 +1,63 @@
+"""Starts for a family with a dispersion: fit the plain family, then scan the dispersion with the means held.
+
+One large count can make the Poisson edge a maximum of its own beside a finite one, so the scan keeps all.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from countfit.estimation.climb import PATIENCE
+from countfit.estimation.rough import PILOT_FROM, Start, rough_climb
+from countfit.estimation.starts import with_constant
+from countfit.numerics.arrays import Array
+from countfit.structures.plain import Block, Model
+
+
+def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) -> list[Start]:
+    """Starts that lead to every maximum worth having, the most promising first."""
+    family = model.family
+    if family.plain is None or family.dispersion is None or not model.designs["dispersion"].size:
+        return [Start(point)]
+    plain = model.with_family(family.plain)
+    point = model.lowered(plain, point)
+    point = model.lifted(plain, rough_climb(plain, point, anchor=point if is_sample else None).point)
+
+    def start_at(dispersion: float, lead: float, patience: float = PATIENCE) -> Start:
+        return Start(with_constant(model, point, "dispersion", dispersion), lead, patience)
+
+    grid = family.dispersion_grid(model.rows.mean_count)
+    values = _scan(model, point, grid)
+    if not family.dispersion.plain_side or not math.isfinite(values[-1]):
+        return [start_at(grid[np.argmax(values)], math.inf)]
+    starts = [
+        start_at(_vertex(grid, values, place), values[place] - values[-1])
+        for place in sorted(range(len(grid) - 1), key=lambda place: -values[place])
+        if values[place] > values[place + 1] and (place == 0 or values[place] >= values[place - 1])
+    ]
+    if not starts and len(model.rows) < PILOT_FROM:
+        # With few rows, other coefficients than the plain family's may hide a finite maximum.
+        starts.append(start_at(grid[len(grid) // 3], -math.inf))
+    if not starts or starts[0].lead < 0.5:
+        starts.insert(0, start_at(grid[-1], 0.0, patience=math.inf))
+    return starts
+
+
+def _scan(model: Model, point: Array, grid: Array) -> list[float]:
+    """The log-likelihood at each constant dispersion, the other predictors held."""
+    predictors_of = model.at(point)
+
+    def of_block(block: Block) -> Array:
+        predictors = replace(predictors_of(block), dispersion=grid[:, None])
+        return block.sum(model.family.derivatives(block.counts, predictors, 0).value)
+
+    return np.nan_to_num(model.total(of_block) / model.rows.unit, nan=-np.inf, neginf=-np.inf).tolist()
+
+
+def _vertex(grid: Array, values: list[float], place: int) -> float:
+    """The top of the parabola through a grid's local maximum and its neighbours."""
+    if place == 0 or not math.isfinite(values[place - 1] + values[place + 1]):
+        return grid[place]
+    below, here, above = values[place - 1 : place + 2]
+    return grid[place] + (grid[1] - grid[0]) * 0.5 * (above - below) / (2 * here - below - above)

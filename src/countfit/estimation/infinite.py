@@ -1,0 +1,81 @@
+"""Which coefficients of a limiting model are infinite, and which have no sign that the data insist on."""
+
+import numpy as np
+
+from countfit.design.coordinates import Coordinates
+from countfit.estimation.limits import is_log_series
+from countfit.estimation.starts import constant_parameters
+from countfit.numerics.arrays import Array
+from countfit.structures.plain import Block, Model
+
+
+def infinite_coefficients(model: Model, part: str) -> dict[int, float]:
+    """By column: -inf or inf, or NaN where the data leave even the sign open. Finite ones are absent."""
+    coordinates = model.designs[part].coordinates
+    infinite = _unbounded_by_rows(model, part)
+    if part == "count" and is_log_series(model):
+        unit = _raw(coordinates, coordinates.centred(constant_parameters(model, part, 1.0)))
+        infinite = {int(column): -np.inf * np.sign(unit[column]) for column in np.flatnonzero(unit)} | infinite
+    return infinite
+
+
+def _unbounded_by_rows(model: Model, part: str) -> dict[int, float]:
+    coordinates = model.designs[part].coordinates
+    nulls = list(coordinates.nulls.values())[coordinates.n_aliased :]
+    if not nulls:
+        return {}
+    if (
+        model.designs[part].matrix.layout.has_intercept
+        and coordinates.directions
+        and not coordinates.directions[0][1:].any()
+    ):
+        # Every row has gone the same way: that is the intercept's doing, and the slopes have no meaning.
+        return dict.fromkeys(range(len(coordinates.centres)), np.nan) | {
+            0: np.inf * np.sign(coordinates.directions[0][0])
+        }
+    loadings = np.array([_raw(coordinates, null) for null in nulls]).T
+    signs = np.zeros(len(loadings))
+    for direction in coordinates.directions:
+        signs = np.where(signs == 0, np.sign(_raw(coordinates, direction)), signs)
+    pushes = _pushes(model, part, nulls) if len(nulls) > 1 and signs.any() else None
+    return {
+        int(column): signs[column] * np.inf if _is_forced(pushes, signs[column] * loadings[column]) else np.nan
+        for column in np.flatnonzero(loadings.any(axis=1))
+    }
+
+
+def _raw(coordinates: Coordinates, centred: Array) -> Array:
+    """A direction in raw coefficients, with rounding error set to zero."""
+    raw = coordinates.uncentred(centred)
+    effects = np.abs(centred) * coordinates.column_reach
+    raw[1:] *= effects[1:] > 1e-7 * effects.max()
+    shift = np.abs(coordinates.centres) @ np.abs(centred)
+    raw[0] *= abs(raw[0]) * coordinates.column_reach[0] > 1e-7 * effects.max() + 1e-12 * shift
+    return raw
+
+
+def _pushes(model: Model, part: str, nulls: list[Array]) -> Array:
+    """For each distinct row at a limit, how far each null vector pushes it towards that limit."""
+    separated = model.on_rows(np.flatnonzero(model.sides(part)))
+    slots = [separated.designs[part].column_slots(null) for null in nulls]
+
+    def distinct(block: Block) -> Array:
+        moves = np.array([block.matrices[part].times(vector) * block.sides[part] for vector in slots])
+        return np.unique(moves, axis=1)
+
+    return np.unique(np.concatenate(list(separated.each(distinct)), axis=1), axis=1)
+
+
+def _is_forced(pushes: Array | None, loading: Array) -> bool:
+    """Whether every way of sending the rows to their limits moves a coefficient the same way.
+
+    By Farkas's lemma it does just where its loading is a non-negative mix of the rows' pushes.
+    """
+    if pushes is None or not loading.any():
+        return bool(loading.any())
+    from scipy.optimize import nnls  # Slow to import, and only separation needs it.
+
+    scale = np.abs(pushes).max(axis=1)
+    scale[scale == 0] = 1.0
+    target = loading / scale
+    return bool(nnls(pushes / scale[:, None], target / np.linalg.norm(target), maxiter=50 * len(target))[1] < 1e-6)
