@@ -47,6 +47,7 @@ def fit(
     where: str | None = None,
     start: Mapping[str, Mapping[str, float]] | None = None,
     threads: int | None = None,
+    **unknown: Any,
 ) -> "Fit":
     """Fit a regression on counts.
 
@@ -110,6 +111,7 @@ def fit(
         where=where,
         start=start,
         threads=threads,
+        **unknown,
     )
     with numerical_work():
         result, fitted = workflow.run(spec, data)

@@ -14,6 +14,7 @@ Code = Literal[
     "offset_not_logged",
     "weak_zero_part",
     "exposure_missing",
+    "file_read",
 ]
 
 

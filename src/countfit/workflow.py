@@ -21,6 +21,7 @@ FIT_TIME_CHECKS = (
     zeros.hurdle_without_exposure,
     assumptions.non_integer,
     assumptions.overdispersion,
+    assumptions.level_that_may_be_missing,
 )
 
 

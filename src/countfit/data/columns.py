@@ -1,5 +1,6 @@
 """One column of a table, as numbers, dates or category codes."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -10,6 +11,9 @@ from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 
 Level: TypeAlias = str | int | float | bool
+
+# Only this spelling of a date has one meaning everywhere.
+ISO_DATE = re.compile(r"\d{4}-\d{1,2}-\d{1,2}(?:$|[ T]\d)")
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,9 @@ def from_series(series: "pd.Series[Any]", name: str) -> Column:
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind == "boolean":
         return boolean_factor(series.to_numpy(dtype=bool, na_value=False), series.isna().to_numpy())
+    if kind == "integer" and (series.dropna().astype(float).abs() > 2**53).any():
+        # Floating point would merge such identifiers.
+        return _sorted_factor(*pd.factorize(series), declared=True)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
         return series.to_numpy(dtype=float, na_value=np.nan)
     if kind in ("date", "datetime", "datetime64"):
@@ -118,5 +125,7 @@ def _plain_levels(distinct: Any) -> tuple[Level, ...]:
     index = pd.Index(distinct)
     if index.dtype.kind in "mM":
         index = index.astype(str)
+    if index.dtype == np.float32:
+        index = index.astype(str).astype(float)
     values = (value.item() if isinstance(value, np.generic) else value for value in index.tolist())
     return tuple(value if isinstance(value, str | int | float) else str(value) for value in values)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from countfit.data.columns import ISO_DATE
 from countfit.errors import CountfitError
 
 # These mean "missing" among numbers only: in a column of text, NA may be North America.
@@ -32,7 +33,9 @@ def read_file(path: str | os.PathLike[str]) -> pd.DataFrame:
 
 def _read_parquet(file: Path) -> pd.DataFrame:
     try:
-        return pd.read_parquet(file, engine="pyarrow")
+        frame = pd.read_parquet(file, engine="pyarrow")
+        # A named index is a column to anyone who did not write the file.
+        return frame.reset_index(drop=not all(frame.index.names), allow_duplicates=True)
     except ImportError:
         raise CountfitError("Reading Parquet needs pyarrow. Install it with: pip install pyarrow") from None
 
@@ -56,10 +59,13 @@ def _read_csv(file: Path) -> pd.DataFrame:
 
 
 def _without_missing_marks(text: "pd.Series[Any]") -> "pd.Series[Any]":
-    """The column as numbers or truth values, if only spellings of "missing" kept it from being that."""
+    """The column as numbers, dates or truth values, if that is all it holds beside spellings of "missing"."""
     stripped = text.str.strip()
     values = stripped.mask(stripped.isin(_MISSING_NUMBER))
     try:
+        first = values.dropna().head(1).tolist()
+        if first and ISO_DATE.match(first[0]):
+            return pd.to_datetime(values, format="ISO8601")
         return pd.to_numeric(values)
     except ValueError:
         return values.map(_TRUTH_VALUES).astype("boolean") if values.dropna().isin(_TRUTH_VALUES).all() else text

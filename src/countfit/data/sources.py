@@ -61,6 +61,8 @@ class PolarsTable(Table):
         if column.dtype == polars.Enum:
             codes = column.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
             return pd.Series(pd.Categorical.from_codes(codes, column.dtype.categories.to_list()))
+        if column.dtype.is_nested() or column.dtype == polars.Int128:
+            return pd.Series(column.to_list())
         return pd.Series(column.to_numpy(), copy=False)
 
 
@@ -79,7 +81,7 @@ def as_table(data: Any) -> Table:
         return ArrowTable(data)
     raise CountfitError(
         "The data must be a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or "
-        f"Parquet file, not a {type(data).__name__}."
+        f"Parquet file, not a {type(data).__name__}.{' Use data.collect().' if hasattr(data, 'collect') else ''}"
     )
 
 

@@ -40,6 +40,8 @@ class Table(ABC):
         return name in self._places
 
     def require(self, name: str) -> None:
+        if name not in self._places and name in self.index.names:
+            raise CountfitError(f"{name!r} is the table's index, not a column. Use data.reset_index().")
         if name not in self._places:
             raise CountfitError(f"The data have no column {name!r}. {suggest(name, self.names, 'columns')}")
         if len(self._places) < len(self.names) and self.names.count(name) > 1:

@@ -14,7 +14,7 @@ from countfit.design.model_formula import ModelFormula, read_formula
 from countfit.design.rows import Rows
 from countfit.design.selection import Dropped, filter_rows, missing_values, select_rows
 from countfit.design.spec import ModelSpec
-from countfit.design.values import not_finite, offset_values, text_error, trial_values
+from countfit.design.values import not_finite, offset_values, subject, text_error, trial_values
 from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.formula import operators
@@ -55,7 +55,7 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
             variables[key] = Variable(node, levels=factor.levels)
             rows.codes[key], rows.n_levels[key] = factor.codes, len(factor.levels)
         else:
-            variables[key] = Variable(node, width=len(value) if value.ndim == 2 else None)
+            variables[key] = Variable(node, None, len(value) if value.ndim == 2 else None, value.dtype.kind == "M")
             rows.numbers[key] = _finite_columns(node, operators.numbers(value), rows.selection)
     layouts = {part: lay_out(terms, variables) for part, terms in formula.parts.items()}
     return Encoding(formula, variables, learned, layouts), FittedData(rows, filtered), dropped
@@ -122,10 +122,12 @@ def _encode_variable(key: str, variable: Variable, interpreter: Interpreter, row
         if strict and unseen.any():
             raise unseen_level(node, factor, unseen, variable.levels, rows.selection)
         return unseen
-    if (column := _plain_column(node, rows.selection)) is not None:
+    if not variable.is_date and (column := _plain_column(node, rows.selection)) is not None:
         rows.numbers[key] = [column]
         return False
     value = _per_row(node, interpreter)
+    if variable.is_date and (value := operators.dates(value)) is None:
+        raise CountfitError(f"{subject(node)} held dates in the fit, so it must here too. Write them as '2020-06-01'.")
     try:
         values = operators.numbers(value)
     except ValueError:

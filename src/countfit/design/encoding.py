@@ -27,6 +27,8 @@ class Variable:
     levels: tuple[Level, ...] | None = None
     # How many basis functions a spline or polynomial has; None for a single column.
     width: int | None = None
+    # Whether its numbers are dates, counted in days.
+    is_date: bool = False
 
     @property
     def label(self) -> str:

@@ -31,12 +31,14 @@ def is_well_conditioned(gram: Array) -> bool:
 
 def find_basis(design: Design, gram_of: Gram, *, may_drop: bool = True) -> Coordinates:
     """With `may_drop` the weights must be 0 or 1; without, any weights serve and no column is lost."""
-    coordinates = design.coordinates
+    coordinates = settled = design.coordinates
     n_columns = len(coordinates.centres)
     lengths = np.ones(n_columns)
     for attempt in range(6):
         gram, n_rows = gram_of(design)
         kept, squares = coordinates.kept, gram.diagonal()
+        if not may_drop and not (np.isfinite(gram).all() and (squares > 0).all()):
+            return settled
         if attempt == 0:
             lengths[kept] = np.sqrt(squares)
             # A replaced column's own length is not at hand, and its reach is near enough.

@@ -112,7 +112,15 @@ def make_spec(formula: Any, **options: Any) -> ModelSpec:
     """Check each option, and then the pairs."""
     if not isinstance(formula, str):
         raise CountfitError('The formula comes first, as text: cf.fit("visits ~ age", data, family="negbin").')
-    if options.get("family") in (None, "auto"):
+    for name in options:
+        if name not in _CHECKS:
+            hint = (
+                "Use exposure=, or offset() in the formula."
+                if name == "offset"
+                else suggest(name, list(_CHECKS), "options")
+            )
+            raise CountfitError(f"There is no option {name!r}. {hint}")
+    if options.get("family") is None or str(options["family"]) == "auto":
         raise CountfitError(
             'Name a family: family="negbin" suits most counts, family="poisson" those whose variance equals '
             'their mean, and family="quasipoisson" any outcome that is not negative.'

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from countfit.data.sources import FileTable
 from countfit.design.values import subject
 from countfit.estimation.estimate import Estimate
 from countfit.findings import Finding
-from countfit.formula.tree import Name
+from countfit.numerics.arrays import Array
 from countfit.numerics.tails import chi_squared_p
-from countfit.structures.likelihood import TINY
 
 
 def non_integer(fit: Estimate) -> Iterator[Finding]:
@@ -41,29 +41,32 @@ def overdispersion(fit: Estimate) -> Iterator[Finding]:
         yield Finding(
             "overdispersion",
             "warning",
-            f"The counts vary {dispersion / weight:,.1f} times as much as a {family.title} model allows, so its "
-            f"intervals should be about {np.sqrt(dispersion / weight):,.1f} times as wide and its p-values are too "
+            f"The counts vary {_times(dispersion / weight)} times as much as a {family.title} model allows, so its "
+            f"intervals should be about {_times(np.sqrt(dispersion / weight))} times as wide and its p-values are too "
             "small. Use " + " or ".join(f'family="{name}"' for name in remedies[: 1 if family.zeros else 2]) + ".",
         )
 
 
+def _times(factor: float) -> str:
+    return f"{factor:,.1f}" if factor < 1e9 else f"{factor:.1e}"
+
+
 def offset_not_logged(fit: Estimate) -> Iterator[Finding]:
-    """A bare column as offset, never negative, under which the counts grow far too slowly."""
-    result, model = fit.result, fit.model
+    """An offset with no log in it, never negative, under which the counts grow far too slowly."""
+    result, rows = fit.result, fit.model.rows
     offsets = result.encoding.formula.parts["count"].offsets
-    if result.family.link.name != "log" or len(offsets) != 1 or not isinstance(offsets[0], Name):
+    if result.family.link.name != "log" or len(offsets) != 1 or "log(" in offsets[0].text:
         return
-    rows, offset = model.rows, model.rows.offsets["count"]
-    if offset.min() <= 0:
+    offset = rows.offsets["count"]
+    if not np.ndim(offset) or offset.min() < 0 or offset.max() == 0:
         return
 
-    def loglik(log_exposure: np.ndarray) -> float:
+    def loglik(log_exposure: Array) -> float:
         """That of one common rate, per event."""
-        top = log_exposure.max()
-        shares = log_exposure - top - np.log(rows.average(np.exp(log_exposure - top)) + TINY)
-        return rows.average(rows.y * shares) / rows.mean_count
+        below_top = log_exposure - log_exposure.max()
+        return rows.average(rows.y * (below_top - np.log(rows.average(np.exp(below_top))))) / rows.mean_count
 
-    if loglik(np.log(offset)) > loglik(offset) + 0.25:
+    if loglik(np.log(np.maximum(offset, offset[offset > 0].min()))) > loglik(offset) + 0.25:
         name = offsets[0].text
         yield Finding(
             "offset_not_logged",
@@ -71,3 +74,17 @@ def offset_not_logged(fit: Estimate) -> Iterator[Finding]:
             f"An offset is on the log scale, but the counts follow {name} itself far better than its exponential, "
             f"so every estimate is probably wrong. Write offset(log({name})), or use exposure=.",
         )
+
+
+def level_that_may_be_missing(fit: Estimate) -> Iterator[Finding]:
+    """R writes a missing category as NA, which a file cannot tell from North America."""
+    if not isinstance(fit.model.rows.selection.table, FileTable):
+        return
+    for variable in fit.result.encoding.variables.values():
+        for level in {"NA", "#N/A"}.intersection(variable.levels or ()):
+            yield Finding(
+                "file_read",
+                "warning",
+                f"In {variable.label}, {level} was read as a level of its own. If it means missing, leave those rows "
+                f"out with where=\"{variable.node.text} != '{level}'\".",
+            )

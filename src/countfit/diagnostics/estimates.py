@@ -76,12 +76,15 @@ def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
     groups = [
         f"{family.limit_meaning(name, side)} ({selection.cite(sides == side)})" for side in (-1, 1) if side in sides
     ]
+    remedy = "Merge the level with a neighbour or drop the term, or report it as it is."
+    if 0 in part.irregular and 0 in sides and any("[T." in part.names[column] for column in part.irregular):
+        remedy = "To compare the other levels, choose another reference level with reference=."
     return Finding(
         "boundary" if name == "dispersion" else "separation",
         "warning",
         f"No finite estimate exists for {listed(estimates)}{_in_part(fit.result, name)}, because the predictors "
         f"single out rows where {' and rows where '.join(groups)}. Those rows are predicted at that limit, and "
-        "the other estimates stand. Merge the level with a neighbour or drop the term, or report it as it is.",
+        f"the other estimates stand. {remedy}",
     )
 
 

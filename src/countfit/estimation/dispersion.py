@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from countfit.estimation.climb import PATIENCE
-from countfit.estimation.rough import PILOT_FROM, Start, rough_climb
+from countfit.estimation.climb import PATIENCE, Start
+from countfit.estimation.rough import PILOT_FROM, climb_holding, rough_climb
 from countfit.estimation.starts import with_constant
 from countfit.numerics.arrays import Array
 from countfit.structures.plain import Block, Model
@@ -21,7 +21,7 @@ def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) ->
     if family.plain is None or family.dispersion is None or not model.designs["dispersion"].size:
         return [Start(point)]
     plain = model.with_family(family.plain)
-    point = model.lowered(plain, point)
+    given, point = point, model.lowered(plain, point)
     point = model.lifted(plain, rough_climb(plain, point, anchor=point if is_sample else None).point)
 
     def start_at(dispersion: float, lead: float, patience: float = PATIENCE) -> Start:
@@ -36,12 +36,21 @@ def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) ->
         for place in sorted(range(len(grid) - 1), key=lambda place: -values[place])
         if values[place] > values[place + 1] and (place == 0 or values[place] >= values[place - 1])
     ]
-    if not starts and len(model.rows) < PILOT_FROM:
-        # With few rows, other coefficients than the plain family's may hide a finite maximum.
-        starts.append(start_at(grid[len(grid) // 3], -math.inf))
+    is_fragile = _is_fragile(model) or (not starts and len(model.rows) < PILOT_FROM)
     if not starts or starts[0].lead < 0.5:
         starts.insert(0, start_at(grid[-1], 0.0, patience=math.inf))
+    if is_fragile:
+        # The plain fit bends to its largest counts. With much dispersion, quite other coefficients may be best.
+        wide = with_constant(model, given, "dispersion", grid[len(grid) // 4])
+        starts.append(Start(climb_holding(model, wide, "dispersion"), -math.inf))
     return starts
+
+
+def _is_fragile(model: Model) -> bool:
+    """Whether a few rows could decide the plain fit."""
+    rows = model.rows
+    largest = rows.y.max() if rows.weight is None else (rows.y * rows.weight).max()
+    return len(rows) < 100 or largest > 0.04 * rows.mean_count * rows.mean_weight * len(rows)
 
 
 def _scan(model: Model, point: Array, grid: Array) -> list[float]:

@@ -68,5 +68,6 @@ def rebased_on_curvature(model: Model, point: Array) -> Model:
         def curvature(block: Block, part: str = part) -> Reals:
             return block.weighted(np.abs(likelihood.derivatives(block, predictors_of(block), 2).curvature[part, part]))
 
-        changed[part] = basis_on(model, part, curvature, may_drop=False)
+        if not model.designs[part].matrix.layout.is_constant:
+            changed[part] = basis_on(model, part, curvature, may_drop=False)
     return model.with_coordinates(changed)

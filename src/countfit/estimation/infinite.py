@@ -6,7 +6,7 @@ from countfit.design.coordinates import Coordinates
 from countfit.estimation.limits import is_log_series
 from countfit.estimation.starts import constant_parameters
 from countfit.numerics.arrays import Array
-from countfit.structures.plain import Block, Model
+from countfit.structures.plain import Model
 
 
 def infinite_coefficients(model: Model, part: str) -> dict[int, float]:
@@ -56,14 +56,16 @@ def _raw(coordinates: Coordinates, centred: Array) -> Array:
 
 def _pushes(model: Model, part: str, nulls: list[Array]) -> Array:
     """For each distinct row at a limit, how far each null vector pushes it towards that limit."""
-    separated = model.on_rows(np.flatnonzero(model.sides(part)))
-    slots = [separated.designs[part].column_slots(null) for null in nulls]
-
-    def distinct(block: Block) -> Array:
-        moves = np.array([block.matrices[part].times(vector) * block.sides[part] for vector in slots])
-        return np.unique(moves, axis=1)
-
-    return np.unique(np.concatenate(list(separated.each(distinct)), axis=1), axis=1)
+    design = model.designs[part]
+    # Rows with one value of an arbitrary mix of the null vectors have the same value of each.
+    mix = design.column_slots(np.random.default_rng(0).uniform(1.0, 2.0, len(nulls)) @ np.array(nulls))
+    keys = model.per_row(lambda block: np.where(block.sides[part] == 0, np.inf, block.matrices[part].times(mix)))
+    values, firsts = np.unique(keys, return_index=True)
+    distinct = model.on_rows(np.sort(firsts[np.isfinite(values)]))
+    slots = [distinct.designs[part].column_slots(null) for null in nulls]
+    return distinct.per_row(
+        lambda block: np.array([block.matrices[part].times(null) * block.sides[part] for null in slots])
+    )
 
 
 def _is_forced(pushes: Array | None, loading: Array) -> bool:
@@ -73,9 +75,16 @@ def _is_forced(pushes: Array | None, loading: Array) -> bool:
     """
     if pushes is None or not loading.any():
         return bool(loading.any())
+    if np.count_nonzero(loading) == 1:
+        # The usual case: a level of its own, which some row has alone.
+        null = np.flatnonzero(loading)[0]
+        if (np.count_nonzero(pushes[:, pushes[null] * loading[null] > 0], axis=0) == 1).any():
+            return True
     from scipy.optimize import nnls  # Slow to import, and only separation needs it.
 
     scale = np.abs(pushes).max(axis=1)
     scale[scale == 0] = 1.0
     target = loading / scale
-    return bool(nnls(pushes / scale[:, None], target / np.linalg.norm(target), maxiter=50 * len(target))[1] < 1e-6)
+    return bool(
+        nnls(pushes / scale[:, None], target / np.linalg.norm(target), maxiter=50 * max(pushes.shape))[1] < 1e-6
+    )

@@ -8,21 +8,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from countfit.estimation.climb import Peak, climb, highest, objective
+from countfit.estimation.climb import Peak, Start, behind_barrier, climb, highest
 from countfit.estimation.dispersion import dispersion_starts
 from countfit.estimation.identify import without_spent_columns
 from countfit.estimation.limits import heading
-from countfit.estimation.rough import DECISIVE, Start, rough_climb, start_from_pilot
+from countfit.estimation.rough import DECISIVE, rough_climb, start_from_pilot
 from countfit.estimation.starts import constant_parameters, neutral_start, with_constant
 from countfit.families.inputs import Counts
 from countfit.numerics.arrays import Array
 from countfit.numerics.special import logistic_logs
 from countfit.solver.newton import Solution
+from countfit.structures.likelihood import Likelihood
 from countfit.structures.plain import Block, Model
 
 # How many of the directions in which inflation might grow are climbed from.
 _DIRECTIONS = 6
-# A zero part that is infinite on no more rows than this, and gains less than this, is fitting accidents.
+# A zero part that walls off some zeros, or keeps to a handful of them, must gain more than a little by it.
 _HANDFUL, _LITTLE = 10, 6.0
 # Values closer than this belong to one maximum.
 _SAME = 1e-5
@@ -57,14 +58,18 @@ def highest_inflated_peak(model: Model, pilot: Model | None) -> tuple[Peak, Riva
     ]
     contenders = _contenders(scout, tops, most=3 if is_sample else 8)
     starts = [start_from_pilot(model, scout, top) if is_sample else Start(top.point) for _, top in contenders]
-    peaks = [climb(model, start.point, guess=start.curvature) for start in starts]
+    peaks = [climb(model, start) for start in starts]
 
     floor = None
     base = scout.with_family(scout.family.untreated)
-    lead = contenders[0][0] - objective(base).value(scout.lowered(base, uninflated)) if contenders else 0.0
+    lead = (
+        contenders[0][0] - Likelihood(behind_barrier(base)).value(scout.lowered(base, uninflated))
+        if contenders
+        else 0.0
+    )
     if lead < 2 * DECISIVE and (floor := _without_inflation(model, uninflated)) is not None:
         peaks.insert(0, floor)
-    return _choose(peaks or [climb(model, points[0])], floor)
+    return _choose(peaks or [climb(model, Start(points[0]))], floor)
 
 
 def _uninflated(model: Model, *, is_sample: bool) -> Array:
@@ -140,7 +145,7 @@ class _Screen:
 
 def _contenders(model: Model, tops: list[Solution], most: int) -> list[tuple[float, Solution]]:
     """The distinct tops that are near enough to the highest to matter, with their values, highest first."""
-    likelihood = objective(model, stage=0)
+    likelihood = Likelihood(behind_barrier(model))
     valued = [(value, top) for top in tops if np.isfinite(value := likelihood.value(top.point))]
     distinct: list[tuple[float, Solution]] = []
     for value, top in sorted(valued, key=lambda pair: -pair[0]):
@@ -167,8 +172,8 @@ def _without_inflation(model: Model, uninflated: Array) -> Peak | None:
     if limited.designs["zero"].size or limited.total(lambda block: np.sum(block.sides["zero"] > 0)):
         # Without an intercept, the zero part may be unable to vanish.
         return None
-    starts = dispersion_starts(limited, limited.point(model.centred(uninflated)))
-    return highest([climb(limited, start.point, start.patience) for start in starts])
+    starts = dispersion_starts(limited, neutral_start(limited))
+    return highest([climb(limited, start) for start in starts])
 
 
 def _choose(peaks: list[Peak], floor: Peak | None) -> tuple[Peak, Rivals]:
@@ -191,7 +196,7 @@ def _choose(peaks: list[Peak], floor: Peak | None) -> tuple[Peak, Rivals]:
 
 
 def _is_accidental(peak: Peak) -> bool:
-    """Whether the zero part has run off to infinity, or not come to rest, over a handful of zeros."""
+    """Whether the zero part may be fitting an accident, such as a run of zeros at the end of a predictor."""
     if not peak.converged:
         return True
     if not peak.model.coordinates["zero"].directions:
@@ -202,4 +207,4 @@ def _is_accidental(peak: Peak) -> bool:
         return [np.sum(zeros * (sides > 0)), np.sum(zeros * (sides >= 0))]
 
     certain, inflated = peak.model.total(zeros_by_side)
-    return bool(0 < certain <= _HANDFUL or 0 < inflated <= _HANDFUL)
+    return bool(certain > 0 or 0 < inflated <= _HANDFUL)

@@ -31,11 +31,12 @@ class Limit:
 def limit_ahead(model: Model, drift: Solution) -> Limit | None:
     """The limiting model that a drift points to; None if there is none, or it is no better."""
     # What is finite has all but settled: it moves only as much as the vanishing rows still pull it.
-    still = min(0.1, max(1e-5, 30 * drift.gain))
+    size = float(np.abs(drift.step * Likelihood(model).reach).max())
+    still = min(0.1, max(1e-5, 30 * drift.gain)) * min(size, 1.0)
     point, before = drift.point, model.centred(drift.point)
     way_back = {part: np.zeros_like(centred) for part, centred in before.items()}
     steps = {part: drift.step[place] for part, place in model.places.items()}
-    if _heads_for_log_series(model, steps):
+    if is_carried := _heads_for_log_series(model, steps):
         # The mean vanishes with theta. Their ratio is what is left, so the count part stays free.
         unit, shift = constant_parameters(model, "count", 1.0), -FAR - before["dispersion"][0]
         point = point.copy()
@@ -49,6 +50,8 @@ def limit_ahead(model: Model, drift: Solution) -> Limit | None:
     if not directions:
         return None
     limited = heading(model, directions)
+    if not is_carried and not _is_level(limited, point, list(directions)):
+        return None
     if not Likelihood(limited).value(point) >= drift.evaluation.value - noise(drift.evaluation.value):
         return None
     limited = without_spent_columns(limited, point)
@@ -56,6 +59,17 @@ def limit_ahead(model: Model, drift: Solution) -> Limit | None:
         spent = before[part] - coordinates.without_nulls(before[part])
         way_back[part] += spent + _PROBE * directions.get(part, 0.0)
     return Limit(limited, limited.point(model.centred(point)), way_back)
+
+
+def _is_level(limited: Model, point: Array, parts: list[str]) -> bool:
+    """Whether the likelihood has levelled off for the rows at a limit. If not, their counts are impossible there."""
+    predictors_of = limited.at(point)
+
+    def slopes(block: Block) -> float:
+        score = limited.family.derivatives(block.counts, predictors_of(block), 1).score
+        return float(sum(np.sum(~(np.abs(score[part]) < 1e-3) & (block.sides[part] != 0)) for part in parts))
+
+    return limited.total(slopes) == 0
 
 
 def heading(model: Model, directions: dict[str, Array]) -> Model:

@@ -1,30 +1,19 @@
 """Starts, and the cheap climbs that show which of them deserve an exact one."""
 
-import math
-from dataclasses import dataclass
-
 import numpy as np
 
 from countfit.design.rows import spread_positions
-from countfit.estimation.climb import PATIENCE, objective
+from countfit.estimation.climb import Start, behind_barrier
 from countfit.numerics.arrays import Array
 from countfit.solver.newton import Evaluation, Need, Solution, maximise
+from countfit.solver.restricted import Restricted
+from countfit.structures.likelihood import Likelihood
 from countfit.structures.plain import Model
 
 # A sample pays for itself from this many rows.
 PILOT_FROM = 24_000
 # A lead in log-likelihood, on a sample, that the other rows will not overturn.
 DECISIVE = 12.0
-
-
-@dataclass(frozen=True)
-class Start:
-    point: Array
-    # How far the log-likelihood there lies above that of the plain family.
-    lead: float = math.inf
-    patience: float = PATIENCE
-    # A guess at the curvature there.
-    curvature: Array | None = None
 
 
 def pilot_of(model: Model) -> Model | None:
@@ -39,22 +28,31 @@ def pilot_of(model: Model) -> Model | None:
 def rough_climb(model: Model, start: Array, anchor: Array | None = None, *, gain: float | None = None) -> Solution:
     """Climb until a step gains less than `gain`. A sample needs an `anchor`, and less care."""
     if anchor is None:
-        return maximise(objective(model, stage=0), start, rough=gain or 0.3)
+        return maximise(Likelihood(behind_barrier(model)), start, rough=gain or 0.3)
     return maximise(_Anchored(model, anchor), start, rough=gain or 5.0)
 
 
+def climb_holding(model: Model, start: Array, part: str) -> Array:
+    """A rough climb in every part but one."""
+    free = np.delete(np.eye(model.size), model.places[part], axis=1)
+    restricted = Restricted(Likelihood(behind_barrier(model)), start, free)
+    return restricted.whole(maximise(restricted, np.zeros(free.shape[1]), rough=0.1).point)
+
+
 def start_from_pilot(model: Model, pilot: Model, top: Solution) -> Start:
-    curvature = top.evaluation.curvature
-    return Start(top.point, curvature=None if curvature is None else curvature * len(model.rows) / len(pilot.rows))
+    """An outlying predictor that the sample missed can make its estimate hopeless, hence the floor."""
+    value, curvature, scale = top.evaluation.value, top.evaluation.curvature, len(model.rows) / len(pilot.rows)
+    floor = scale * (value - abs(value)) - 10 * len(model.rows)
+    return Start(top.point, curvature=None if curvature is None else scale * curvature, floor=floor)
 
 
 class _Anchored:
     """A sample's likelihood with a mild pull to `anchor`, so that a level it barely holds stays put."""
 
     def __init__(self, model: Model, anchor: Array) -> None:
-        self.likelihood, self.anchor = objective(model), anchor
+        self.likelihood, self.anchor = Likelihood(model), anchor
         self.reach = self.likelihood.reach
-        self.curvature_is_costly = False
+        self.curvature_is_costly, self.has_edges = False, self.likelihood.has_edges
         # In the predictor's units, a prior standard deviation of 1 for a slope and 1/3 for a level.
         # The other parts' effects are larger and less well determined.
         pulls = [

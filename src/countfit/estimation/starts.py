@@ -13,7 +13,7 @@ from countfit.structures.plain import Model
 def constant_parameters(model: Model, part: str, value: float) -> Array:
     """The parameters that bring a part's predictor, less its offset, as near to `value` as they can."""
     design = model.designs[part]
-    if design.matrix.layout.has_intercept or not design.size:
+    if not design.size or (design.matrix.layout.has_intercept and design.coordinates.kept[0] == 0):
         parameters = np.zeros(design.size)
         parameters[:1] = value
         return parameters

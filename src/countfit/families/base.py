@@ -43,6 +43,8 @@ class Family(ABC):
     is_glm = False
     # Whether the expected and the observed information are the same thing.
     is_canonical = False
+    # Whether some predictors make some counts impossible.
+    has_edges = False
     # Whether, without its zeros, the family has a limit where mean and dispersion vanish together.
     has_log_series_limit = False
 
@@ -67,7 +69,7 @@ class Family(ABC):
 
     def tails(self, k: Array, predictors: Predictors) -> tuple[Array, Array]:
         """P(Y <= k) and P(Y > k), each accurate where it is tiny, for whole k from 0 to below any upper bound."""
-        return summed_tails(self.log_density, k, self.moments(predictors)[0], predictors)
+        return summed_tails(self.log_density, k, self.moments(predictors), predictors)
 
     def quantile(self, below: Array, above: Array, predictors: Predictors) -> Array:
         """The smallest k with P(Y <= k) >= `below`. `above` is 1 - `below`, and keeps its digits near 1."""

@@ -52,9 +52,9 @@ class Binomial(Family):
 
     def deviance(self, counts: Counts, predictors: Predictors) -> Reals:
         y, n = counts.y, predictors.trials
-        p, q = logistic(predictors.count)
-        gap = y * q - (n - y) * p
-        return 2.0 * (half_deviance(y, n * p, gap) + half_deviance(n - y, n * q, -gap))
+        p, q, log_p, log_q = logistic_logs(predictors.count)
+        gap, log_n = y * q - (n - y) * p, np.log(n)
+        return 2.0 * (half_deviance(y, log_n + log_p, gap) + half_deviance(n - y, log_n + log_q, -gap))
 
 
 class QuasiBinomial(Binomial):

@@ -138,11 +138,12 @@ def _sums_over(nodes: Array, log_weights: Array, mu: Array, nu: Array) -> _Sums:
         excess = pd.sum(axis=0) / total
         variance = np.einsum("ij,ij->j", pd, d) / total - excess**2
         # The terms carry rounding error in proportion to their logs.
-        if (np.abs(excess) <= (1e-13 + 1e-15 * np.abs(largest)) * np.minimum(mu, np.sqrt(variance) + 1)).all():
+        is_open = np.abs(excess) > (1e-13 + 4e-15 * np.abs(a) * (mu + 1)) * np.minimum(mu, np.sqrt(variance) + 1)
+        if not (is_open & (above - below > 1e-13 * np.abs(a))).any():
             break
         below, above = np.where(excess < 0, a, below), np.where(excess > 0, a, above)
         newton = a - np.log1p(excess / mu) * (mu + excess) / variance
-        a = np.where((newton >= below) & (newton <= above), newton, (below + above) / 2)
+        a = np.where(is_open, np.where((newton > below) & (newton < above), newton, (below + above) / 2), a)
 
     # With a tiny mean, the total is 1 plus next to nothing, and truncation needs the digits of the latter.
     z = largest + np.where(p[0] == 1.0, np.log1p(p[1:].sum(axis=0)), np.log(total))

@@ -15,6 +15,7 @@ from countfit.numerics.derivatives import Derivatives, Order
 class GeneralisedPoisson(Family):
     name = "genpoisson"
     title = "generalised Poisson"
+    has_edges = True
     dispersion = Dispersion(
         "phi", "variance = mean x phi", at_zero="the counts do not vary", at_infinity="the variance is unbounded"
     )

@@ -11,6 +11,8 @@ from countfit.numerics.arrays import Array, Reals
 # A predictor this far out stands for infinity: exp(-FAR) vanishes beside any count, yet its square
 # and its reciprocal's square are ordinary numbers, so no family needs a case for its limits.
 FAR = 100.0
+# A mean is never computed beyond this log, so that its square stays finite.
+MAX_LOG_MEAN = 300.0
 
 
 def varies_by_row(values: Reals) -> bool:
@@ -35,7 +37,7 @@ class Predictors:
 
     @property
     def mu(self) -> Reals:
-        return self.remembered("mu", lambda: np.exp(self.count))
+        return self.remembered("mu", lambda: np.exp(np.minimum(self.count, MAX_LOG_MEAN)))
 
     def take(self, rows: Array) -> "Predictors":
         def cut(values: Reals) -> Reals:

@@ -16,6 +16,7 @@ class Linked(Wrapper):
     def __init__(self, base: Family, link: Link) -> None:
         super().__init__(base)
         self.link, self.is_glm, self.accepts_fractions = link, base.is_glm, base.accepts_fractions
+        self.has_edges = base.has_edges or link.positive
 
     def around(self, base: Family) -> Family:
         return Linked(base, self.link)

@@ -3,11 +3,16 @@
 import numpy as np
 
 from countfit.families.base import Dispersion, Family
-from countfit.families.inputs import Counts, Predictors
+from countfit.families.inputs import MAX_LOG_MEAN, Counts, Predictors
 from countfit.families.poisson import Poisson
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
-from countfit.numerics.special import beta_tails, half_deviance, log1p, rising_factorial
+from countfit.numerics.special import beta_tails, half_deviance, log_of_ratio, remainder_gap
+
+
+def _gamma_terms(y: Reals, theta: Reals, order: Order) -> list[Reals]:
+    first, *others = remainder_gap(y, theta, order)
+    return [first - y, *others]
 
 
 class NegativeBinomial(Family):
@@ -26,24 +31,26 @@ class NegativeBinomial(Family):
     def derivatives(self, counts: Counts, predictors: Predictors, order: Order) -> Derivatives:
         y, eta = counts.y, predictors.count
         mu, theta = predictors.mu, np.exp(predictors.dispersion)
-        gammas = counts.per_value(lambda y, size: rising_factorial(y, size, order), theta)
-        odds = mu * (1.0 / theta)
-        log_spread = log1p(odds)
-        total = y + theta
-        result = Derivatives(gammas[0] + y * eta - total * log_spread)
+        gammas = counts.per_value(lambda y, size: _gamma_terms(y, size, order), theta)
+        total, expected = y + theta, mu + theta
+        excess = (y - mu) / expected
+        log_ratio = log_of_ratio(total / expected, excess)
+        if eta.max(initial=0.0) > MAX_LOG_MEAN:
+            # An outlying predictor can put the maximum there, since a high mean costs this family little.
+            log_ratio -= np.maximum(eta - MAX_LOG_MEAN, 0.0)
+        result = Derivatives(gammas[0] + y * eta + total * log_ratio)
         if order == 0:
             return result
 
-        q = 1.0 / (1.0 + odds)
-        score = (y - mu) * q
-        theta_score = gammas[1] - theta * log_spread - score
-        result.score = {"count": score, "dispersion": theta_score}
+        score = theta * excess
+        bend = theta * log_ratio - score
+        result.score = {"count": score, "dispersion": bend + gammas[1]}
         if order == 2:
-            minus_p = -odds * q
+            p = mu / expected
             result.curvature = {
-                ("count", "count"): total * odds * q * q,
-                ("count", "dispersion"): score * minus_p,
-                ("dispersion", "dispersion"): theta * minus_p - theta_score - gammas[2] - score * q,
+                ("count", "count"): total * p * (theta / expected),
+                ("count", "dispersion"): -score * p,
+                ("dispersion", "dispersion"): -(bend + score * score / total + gammas[2]),
             }
         return result
 
@@ -65,9 +72,10 @@ class NegativeBinomial(Family):
     def deviance(self, counts: Counts, predictors: Predictors) -> Reals:
         y, mu, theta = counts.y, predictors.mu, np.exp(predictors.dispersion)
         # The deviance of y events against theta non-events, as a sum of two terms that cannot cancel.
-        share = (y + theta) / (mu + theta)
+        log_share = np.log(y + theta) - np.logaddexp(predictors.count, predictors.dispersion)
         gap = (y - mu) * (theta / (mu + theta))
-        return 2.0 * (half_deviance(y, mu * share, gap) + half_deviance(theta, theta * share, -gap))
+        events = half_deviance(y, predictors.count + log_share, gap)
+        return 2.0 * (events + half_deviance(theta, predictors.dispersion + log_share, -gap))
 
     @property
     def plain(self) -> Family:

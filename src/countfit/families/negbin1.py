@@ -15,8 +15,8 @@ _NB2 = NegativeBinomial()
 
 
 def _as_nb2(predictors: Predictors) -> Predictors:
-    """Each row is NB2 with a theta of its own, mu / phi. The floor keeps theta's square from underflowing."""
-    count = np.maximum(predictors.count, -200.0)
+    """Each row is NB2 with a theta of its own, mu / phi. The bounds keep theta's square finite."""
+    count = np.clip(predictors.count, -200.0, 200.0)
     return replace(predictors, count=count, dispersion=count - predictors.dispersion)
 
 

@@ -38,8 +38,7 @@ class Poisson(Family):
         return np.asarray(generator.poisson(predictors.mu))
 
     def deviance(self, counts: Counts, predictors: Predictors) -> Reals:
-        mu = predictors.mu
-        return 2.0 * half_deviance(counts.y, mu, counts.y - mu)
+        return 2.0 * half_deviance(counts.y, predictors.count, counts.y - predictors.mu)
 
 
 class QuasiPoisson(Poisson):

@@ -9,14 +9,27 @@ from countfit.errors import CountfitError
 from countfit.families.inputs import Counts, Predictors
 from countfit.numerics.arrays import Array, Reals
 
-_MAX_TERMS = 50_000_000
+_MAX_TERMS = 20_000_000
+
+LogDensity = Callable[[Counts, Predictors], Reals]
 
 
 def summed_tails(
-    log_density: Callable[[Counts, Predictors], Reals], k: Array, mean: Array, predictors: Predictors
+    log_density: LogDensity, k: Array, moments: tuple[Array, Array], predictors: Predictors
 ) -> tuple[Array, Array]:
-    """Sum the tail on k's own side of the mean, outwards until its terms vanish; the other is the rest."""
-    is_lower = k + 0.5 < mean
+    """Sum one tail, and take the other as the rest."""
+    mean, variance = moments
+    # A long upper tail is summed only where the rest of the short lower one would lose digits.
+    is_lower = (k + 0.5 < mean) | ((variance > 4 * mean) & (k < mean + 10 * variance / mean))
+    tail = _tail_sum(log_density, k, is_lower, predictors)
+    if len(again := np.flatnonzero(is_lower & (tail > 1 - 1e-5))):
+        is_lower[again] = False
+        tail[again] = _tail_sum(log_density, k[again], is_lower[again], predictors.take(again))
+    return np.where(is_lower, tail, 1.0 - tail), np.where(is_lower, 1.0 - tail, tail)
+
+
+def _tail_sum(log_density: LogDensity, k: Array, is_lower: Array, predictors: Predictors) -> Array:
+    """From k outwards, until the terms vanish."""
     first, outwards = np.where(is_lower, k, k + 1), np.where(is_lower, -1.0, 1.0)
     top = np.broadcast_to(np.inf if predictors.trials is None else predictors.trials, k.shape)
     tail = np.zeros(len(k))
@@ -29,12 +42,11 @@ def summed_tails(
         terms = np.exp(log_density(Counts(np.where(is_possible, y, 0.0)), predictors.take(rows))) * is_possible
         tail[rows] += terms.sum(axis=0)
         # A bounded distribution may rise again at its end, so it is summed whole.
-        matters = np.isfinite(top[rows]) | (terms[-1] > 1e-18 * tail[rows])
+        matters = np.isfinite(top[rows]) | (terms[-1] > 1e-17 * tail[rows])
         rows = rows[is_possible[-1] & matters]
         done += width
         width = min(2 * width, max(16, 500_000 // max(len(rows), 1)))
-    tail = np.minimum(tail, 1.0)
-    return np.where(is_lower, tail, 1.0 - tail), np.where(is_lower, 1.0 - tail, tail)
+    return np.minimum(tail, 1.0)
 
 
 def quantiles(
@@ -49,7 +61,8 @@ def quantiles(
     z = np.clip(np.where(below < 0.5, special.ndtri(below), -special.ndtri(above)), -8.0, 8.0)
     # The quantile lies above `low` and no higher than `high`.
     low = np.full(len(below), -1.0)
-    high = np.broadcast_to(np.inf if predictors.trials is None else predictors.trials, low.shape).astype(float)
+    # Markov's inequality spares the search a long upper tail.
+    high = np.fmin(np.floor(1.1 * mean / above), np.inf if predictors.trials is None else predictors.trials)
     probe, stride = np.rint(mean + z * spread), np.ceil(spread / 4 + 0.01)
     rows = np.flatnonzero((high > 0) & (above > 0) & np.isfinite(probe))
     while len(rows):

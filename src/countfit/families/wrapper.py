@@ -9,7 +9,7 @@ class Wrapper(Family):
     def __init__(self, base: Family) -> None:
         self.base = base
         self.name, self.title, self.link, self.dispersion = base.name, base.title, base.link, base.dispersion
-        self.has_likelihood, self.is_bounded = base.has_likelihood, base.is_bounded
+        self.has_likelihood, self.is_bounded, self.has_edges = base.has_likelihood, base.is_bounded, base.has_edges
 
     def around(self, base: Family) -> Family:
         """The same treatment of another family."""

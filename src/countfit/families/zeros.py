@@ -97,7 +97,9 @@ class _TwoPart(_Treatment):
 
     def sample(self, generator: np.random.Generator, predictors: Predictors) -> Array:
         is_drawn = generator.random(len(predictors.count)) < self.chances(predictors)[1]
-        return self.rest.sample(generator, predictors) * is_drawn
+        draws = np.zeros(len(is_drawn))
+        draws[is_drawn] = self.rest.sample(generator, predictors.take(np.flatnonzero(is_drawn)))
+        return draws
 
 
 class ZeroInflated(_TwoPart):

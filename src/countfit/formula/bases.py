@@ -31,6 +31,18 @@ def apply_scale(x: Array, learned: Learned) -> Array:
     return (x - learned["center"]) / learned["scale"]
 
 
+def learn_mean(x: Array, freq: Array | None) -> Learned:
+    return {"value": float(np.average(x, weights=freq))}
+
+
+def learn_sd(x: Array, freq: Array | None) -> Learned:
+    return {"value": learn_scale(x, freq)["scale"]}
+
+
+def apply_constant(x: Array, learned: Learned) -> np.float64:
+    return np.float64(learned["value"])
+
+
 def learn_poly(x: Array, freq: Array | None, degree: Any = 1, raw: Any = False) -> Learned:
     """The three-term recurrence of the polynomials that are orthonormal over the rows."""
     degree = _whole(degree, "degree", most=25)

@@ -27,6 +27,8 @@ def _elementwise(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _log(x: Any, base: Any = None) -> Any:
+    if isinstance(x, np.ndarray) and x.dtype.kind == "M":
+        raise ValueError("a date is no length of time. Subtract the date on which it starts")
     return np.log(numbers(x)) if base is None else np.log(numbers(x)) / np.log(numbers(base))
 
 
@@ -45,9 +47,21 @@ def _factor(x: Any, levels: Any = None) -> Factor:
 
 def _list(*values: Any) -> list[Any]:
     items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-    if not all(isinstance(item, str | float | bool) for item in items):
+    if not all(isinstance(item, str | float | int) for item in items):
         raise ValueError("a list holds plain numbers or quoted text, not columns")
     return [item.item() if isinstance(item, np.generic) else item for item in items]
+
+
+def _sequence(start: Any, to: Any, by: Any = 1.0) -> list[float]:
+    steps = (numbers(to) - numbers(start)) / numbers(by)
+    if np.ndim(steps) or not 0 <= steps <= 100_000:
+        raise ValueError("it needs plain numbers that rise from first to last in at most 100,000 steps")
+    return (start + by * np.arange(int(steps + 1e-9) + 1.0)).round(12).tolist()
+
+
+def _if_else(test: Any, yes: Any, no: Any) -> Any:
+    flags = operators.truth(test)
+    return np.where(flags == 1, numbers(yes), np.where(flags == 0, numbers(no), np.nan))
 
 
 def _is_na(x: Any) -> Any:
@@ -59,6 +73,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "c": _list,
     "log": _log,
     "is.na": _is_na,
+    "ifelse": _if_else,
+    "seq": _sequence,
     "pmin": lambda x, y: np.minimum(numbers(x), numbers(y)),
     "pmax": lambda x, y: np.maximum(numbers(x), numbers(y)),
     "as.numeric": numbers,
@@ -70,6 +86,8 @@ for _name in ("log2", "log10", "log1p", "sqrt", "exp", "sin", "cos", "abs", "flo
     FUNCTIONS[_name] = _elementwise(getattr(np, _name))
 LEARNING_FUNCTIONS: dict[str, tuple[Callable[..., Learned], Callable[[Array, Learned], Any]]] = {
     "scale": (bases.learn_scale, bases.apply_scale),
+    "mean": (bases.learn_mean, bases.apply_constant),
+    "sd": (bases.learn_sd, bases.apply_constant),
     "poly": (bases.learn_poly, bases.apply_poly),
     "bs": (bases.learn_bs, bases.apply_bs),
     "ns": (bases.learn_ns, bases.apply_ns),
@@ -158,16 +176,24 @@ class Interpreter:
             return among if symbol == "%in%" else operators.negate(among)
         if symbol in ("&", "|"):
             return (operators.both if symbol == "&" else operators.either)(left, right)
-        raise ValueError(f"{symbol} belongs among the terms of a formula, not inside a value")
+        if symbol == ":":
+            return _sequence(left, right)
+        raise ValueError("a formula has one ~, between the outcome and the terms")
+
+    def _instead_of(self, function: str) -> str:
+        owner, _, bare = function.rpartition(".")
+        known = sorted([*FUNCTIONS, *LEARNING_FUNCTIONS], key=str.casefold)
+        if function == "offset":
+            return "An offset is added on its own, as in + offset(log(t))."
+        if function in ("relevel", "Treatment"):
+            return 'Choose the reference level with an option: reference={"column": "level"}.'
+        if owner in self.rows.table:
+            return f"Write, for example, {owner} in [1, 2], or not is.na({owner}), or 1 <= {owner} <= 5."
+        return suggest(bare, known, "functions") if nearest(bare, known) else f"Use one of {', '.join(known)}."
 
     def _call(self, node: Call) -> Any:
         if node.function not in FUNCTIONS and node.function not in LEARNING_FUNCTIONS:
-            known = sorted([*FUNCTIONS, *LEARNING_FUNCTIONS, "offset"], key=str.casefold)
-            if node.function == "offset":
-                raise ValueError("an offset is added on its own, as in + offset(log(t))")
-            bare = node.function.rpartition(".")[2]
-            hint = suggest(bare, known, "functions") if nearest(bare, known) else f"Use one of {', '.join(known)}."
-            raise node.place.error(f"There is no function {node.function}(). {hint}")
+            raise node.place.error(f"There is no function {node.function}() here. {self._instead_of(node.function)}")
         arguments = [self.value(argument) for argument in node.arguments]
         keywords = {key.lower().replace(".", "_"): self.value(value) for key, value in node.keywords}
         if len(keywords) < len(node.keywords):

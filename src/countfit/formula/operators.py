@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Factor, boolean_factor, level_name
+from countfit.data.columns import ISO_DATE, Factor, boolean_factor, level_name
 from countfit.errors import suggest
 from countfit.numerics.arrays import Reals
 
@@ -79,44 +79,84 @@ def negate(value: Any) -> Factor | bool:
     return from_truth(flags == 0, np.isnan(flags))
 
 
+def dates(value: Any) -> Any:
+    """Dates as they are, and text in ISO form as dates; None for anything else."""
+    if isinstance(value, np.ndarray):
+        return value if value.dtype.kind == "M" else None
+    texts = value.levels if isinstance(value, Factor) else [value]
+    if not texts or not all(isinstance(text, str) and ISO_DATE.match(text) for text in texts):
+        return None
+    parsed = pd.to_datetime(list(texts), format="ISO8601", utc=True).tz_localize(None).to_numpy()
+    return value.mapped(parsed, np.datetime64("NaT")) if isinstance(value, Factor) else parsed.reshape(())
+
+
+def _is_dates(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "M"
+
+
+def _comparable(column: Any, other: Any) -> tuple[Reals, Reals]:
+    """Both as numbers, in a way that keeps equal things equal."""
+    if _is_dates(column) or _is_dates(other):
+        column, other = dates(column), dates(other)
+        if column is None or other is None:
+            raise ValueError("a date is compared with a date in quotes, such as '2020-06-01'")
+        return numbers(column), numbers(other)
+    if isinstance(column, np.ndarray) and isinstance(other, int | float):
+        # 0.1 in single precision must equal the 0.1 that the user wrote, and long identifiers stay apart.
+        if column.dtype == np.float32:
+            return column, np.float32(other)
+        if column.dtype.kind in "iu" and isinstance(other, int):
+            return column, other
+    return numbers(column), numbers(other)
+
+
 def compare(symbol: str, left: Any, right: Any, *, known_levels: bool) -> Factor | bool:
     """With `known_levels`, text that a column never holds is taken for a typing mistake."""
-    relation = COMPARISONS[symbol]
-    if isinstance(left, str) and not isinstance(right, str):
-        mirrored = symbol.translate(str.maketrans("<>", "><"))
-        return compare(mirrored, right, left, known_levels=known_levels)
-    if isinstance(right, str) and isinstance(left, np.ndarray) and left.dtype.kind == "M":
-        right = np.array(pd.Timestamp(right).tz_localize(None).to_datetime64())
+    relation, is_ordering = COMPARISONS[symbol], symbol not in ("==", "!=")
+    if not isinstance(left, Factor | np.ndarray) and isinstance(right, Factor | np.ndarray):
+        return compare(symbol.translate(str.maketrans("<>", "><")), right, left, known_levels=known_levels)
+    if isinstance(left, Factor) and dates(right) is not None and (as_dates := dates(left)) is not None:
+        left = as_dates
     if isinstance(left, Factor) and isinstance(right, str):
+        if is_ordering and not left.declared:
+            raise ValueError("text has no order. List the levels that you want, as in x in ['a', 'b']")
         names = [level_name(level) for level in left.levels]
-        by_order = left.declared and symbol not in ("==", "!=")
-        if right not in names and (by_order or (known_levels and symbol in ("==", "!="))):
-            raise ValueError(f"no row holds {right!r}. {suggest(right, names, 'levels')}".rstrip("."))
-        holds = (
-            relation(np.arange(len(names)), names.index(right))
-            if by_order
-            else [relation(name, right) for name in names]
-        )
-        return boolean_factor(left.mapped(holds, False), left.codes < 0)
-    if isinstance(left, Factor) and isinstance(right, Factor) and symbol in ("==", "!="):
+        if known_levels or is_ordering:
+            _require_level(right, names)
+        place = names.index(right) if right in names else -2
+        return boolean_factor(relation(left.codes, place), left.codes < 0)
+    if isinstance(left, Factor) and all(isinstance(level, int) for level in left.levels) and isinstance(right, int):
+        return boolean_factor(left.mapped([relation(level, right) for level in left.levels], False), left.codes < 0)
+    if isinstance(left, Factor) and isinstance(right, Factor) and not is_ordering:
         places = {level_name(level): code for code, level in enumerate(left.levels)}
         as_left = right.mapped([places.get(level_name(level), -2) for level in right.levels], -1)
         return boolean_factor(relation(left.codes, as_left), (left.codes < 0) | (right.codes < 0))
-    first, second = numbers(left), numbers(right)
-    if isinstance(left, np.ndarray) and left.dtype == np.float32 and not np.ndim(second):
-        # 0.1 in single precision must still equal the 0.1 that the user wrote.
-        second = np.float32(second)
-    return from_truth(relation(first, second), np.isnan(first) | np.isnan(second))
+    first, second = _comparable(left, right)
+    return from_truth(relation(first, second), (first != first) | (second != second))
 
 
 def is_among(value: Any, choices: Any, *, known_levels: bool) -> Factor | bool:
     choices = choices if isinstance(choices, list) else [choices]
+    if not choices or any(isinstance(choice, np.ndarray | Factor) for choice in choices):
+        raise ValueError("it needs a list of plain values, such as c(1, 2)")
     if isinstance(value, Factor) and all(isinstance(choice, str) for choice in choices):
         names = [level_name(level) for level in value.levels]
-        if known_levels and (absent := sorted(set(choices).difference(names))):
-            raise ValueError(f"no row holds {absent[0]!r}. {suggest(absent[0], names, 'levels')}".rstrip("."))
+        for choice in sorted(set(choices).difference(names)) if known_levels else ():
+            _require_level(choice, names)
         return boolean_factor(value.mapped(np.isin(names, choices), False), value.codes < 0)
-    x = numbers(value)
-    if any(isinstance(choice, np.ndarray | Factor) for choice in choices):
-        raise ValueError("it needs a list of plain values, such as c(1, 2)")
-    return from_truth(np.isin(x, [numbers(choice) for choice in choices]), np.isnan(x))
+    if _is_dates(value):
+        x, wanted = _comparable(value, Factor(np.arange(len(choices)), tuple(choices)))
+    elif isinstance(value, Factor):
+        if any(isinstance(level, str) for level in value.levels):
+            raise NotNumbersError("it holds text where numbers are needed")
+        among = set(choices)
+        return boolean_factor(value.mapped([level in among for level in value.levels], False), value.codes < 0)
+    else:
+        x = value if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" else numbers(value)
+        wanted = [_comparable(x[:0] if np.ndim(x) else x, choice)[1] for choice in choices]
+    return from_truth(np.isin(x, wanted), x != x)
+
+
+def _require_level(text: str, names: list[str]) -> None:
+    if text not in names:
+        raise ValueError(f"no row holds {text!r}. {suggest(text, names, 'levels')}".rstrip("."))

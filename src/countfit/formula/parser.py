@@ -96,6 +96,8 @@ class _Parser:
         if kind in ("end", "stray") or (kind == "symbol" and text not in "([.+-!~"):
             raise self.unexpected("a column, a number or a function")
         self.at += 1
+        if text == "~" and self.what == "filter":
+            return tree.prefix("!", self.expression(_SIGN), place)
         if text in ("!", "~") or negates:
             operator = "~" if text == "~" else "!"
             return tree.prefix(operator, self.expression(1 if text == "~" else _NEGATION), place)
@@ -105,7 +107,8 @@ class _Parser:
             self.at += 1
             return tree.call(text, *self.arguments(")"), place)
         if kind == "number":
-            return tree.Literal(text, place, float(text))
+            # A long identifier must keep all of its digits.
+            return tree.Literal(text, place, int(text) if text.isdigit() and 15 < len(text) < 40 else float(text))
         if kind in ("quoted", "text"):
             inside = re.sub(r"\\([\\`'\"])", r"\1", text[1:-1])
             return tree.name(inside, place) if kind == "quoted" else tree.Literal(repr(inside), place, inside)

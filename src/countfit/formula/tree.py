@@ -45,7 +45,7 @@ class Name(Node):
 
 @dataclass(frozen=True, slots=True)
 class Literal(Node):
-    value: float | str
+    value: float | int | str
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,7 +70,7 @@ def model_statistics(result: Result, rows: Rows) -> Statistics:
         "lr_statistic": ratio_test.statistic if ratio_test else 0.0 if has_likelihood else None,
         "lr_df": df if has_likelihood else None,
         "lr_p_value": ratio_test.p_value if ratio_test else None,
-        "pseudo_r2": (1 - loglik / null_loglik if df else 0.0) if has_likelihood else None,
+        "pseudo_r2": (1 - loglik / null_loglik if df and null_loglik < -1e-9 else 0.0) if has_likelihood else None,
         "converged": result.converged,
     }
     return Statistics(glance, test)

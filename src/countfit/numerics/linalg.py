@@ -41,7 +41,7 @@ def uphill_solver(curvature: Array, reach: Array) -> tuple[Callable[[Array], Arr
     if factor is not None:
         return lambda gradient: solve_factored(factor, gradient), True
     scale = np.maximum(np.sqrt(np.abs(curvature.diagonal())), 1e-12 * reach)
-    values, vectors = np.linalg.eigh(curvature / scale / scale[:, None])
+    values, vectors = np.linalg.eigh(np.clip(np.nan_to_num(curvature / scale / scale[:, None]), -1e12, 1e12))
     sizes = np.maximum(np.abs(values), 1e-13)
     return lambda gradient: vectors @ (vectors.T @ (gradient / scale) / sizes) / scale, False
 

@@ -31,63 +31,79 @@ def trigamma(x: Reals) -> Reals:
     return total + u + v * (0.5 + u * series)
 
 
-def rising_factorial(y: Reals, size: Reals, order: Order) -> list[Reals]:
-    """The part of a gamma mixture's log-density that needs gamma functions, up to `order` derivatives.
+def log_of_ratio(ratio: Reals, excess: Reals) -> Reals:
+    """log(ratio), given also `excess` = ratio - 1, which has the digits that a ratio near 1 has lost."""
+    return np.log(ratio) + (excess - (ratio - 1.0)) / np.maximum(ratio, 1.0)
 
-    The entries are  lgamma(size + y) - lgamma(size) - y log(size),  then
-    size (digamma(size + y) - digamma(size))  and  size^2 (trigamma(size + y) - trigamma(size)).
-    As `size` grows they tend to 0, y and -y, and the plain differences lose every digit.
-    """
-    large = size >= _STIRLING_FROM
+
+def gamma_remainder(x: Reals, order: Order) -> list[Reals]:
+    """lgamma(x) - x log x + x, and `order` derivatives. It is small where its three terms are huge."""
+    large = x >= _STIRLING_FROM
     n_large = np.count_nonzero(large)
     if n_large == 0:
-        return _rising_direct(y, size, order)
+        return _remainder_direct(x, order)
     if n_large == np.size(large):
-        return _rising_stirling(y, size, order)
-    by_series = _rising_stirling(y, np.maximum(size, _STIRLING_FROM), order)
-    directly = _rising_direct(y, np.minimum(size, _STIRLING_FROM), order)
-    return [np.where(large, first, second) for first, second in zip(by_series, directly, strict=True)]
-
-
-def _rising_direct(y: Reals, size: Reals, order: Order) -> list[Reals]:
-    top = y + size
-    terms = [special.gammaln(top) - special.gammaln(size) - y * np.log(size)]
-    if order >= 1:
-        terms.append(size * (special.digamma(top) - special.digamma(size)))
-    if order == 2:
-        # Where y is 0 the two trigammas may come from different methods, and must still cancel.
-        terms.append(size * size * (trigamma(top) - trigamma(size)) * (y > 0))
+        return _remainder_stirling(x, order)
+    terms = _remainder_stirling(np.maximum(x, _STIRLING_FROM), order)
+    small = np.nonzero(~large)
+    for term, direct in zip(terms, _remainder_direct(x[small], order), strict=True):
+        term[small] = direct
     return terms
 
 
-def _rising_stirling(y: Reals, size: Reals, order: Order) -> list[Reals]:
-    top = y + size
-    log_ratio = np.log1p(y / size)
-    upper, lower = _stirling_remainder(top, order), _stirling_remainder(size, order)
-    terms = [(top - 0.5) * log_ratio - y + (upper[0] - lower[0])]
+def _remainder_direct(x: Reals, order: Order) -> list[Reals]:
+    log_x = np.log(x)
+    terms = [special.gammaln(x) - x * (log_x - 1.0)]
     if order >= 1:
-        terms.append(size * (log_ratio + (upper[1] - lower[1])) + 0.5 * y / top)
+        terms.append(special.digamma(x) - log_x)
     if order == 2:
-        terms.append(size * size * (upper[2] - lower[2]) - y / top * (size + 0.5 + 0.5 * size / top))
+        terms.append(trigamma(x) - 1.0 / x)
     return terms
 
 
-def _stirling_remainder(x: Reals, order: Order) -> list[Reals]:
-    """What Stirling's formula leaves of lgamma(x), and its derivatives."""
+def _remainder_stirling(x: Reals, order: Order) -> list[Reals]:
     u = 1.0 / x
     v = u * u
-    terms = [u * (1 / 12 - v * (1 / 360 - v * (1 / 1260 - v / 1680)))]
+    terms = [0.5 * np.log(2 * np.pi * u) + u * (1 / 12 - v * (1 / 360 - v * (1 / 1260 - v / 1680)))]
     if order >= 1:
-        terms.append(-v * (1 / 12 - v * (1 / 120 - v * (1 / 252 - v / 240))))
+        terms.append(-0.5 * u - v * (1 / 12 - v * (1 / 120 - v * (1 / 252 - v / 240))))
     if order == 2:
-        terms.append(u * v * (1 / 6 - v * (1 / 30 - v * (1 / 42 - v / 30))))
+        terms.append(v * (0.5 + u * (1 / 6 - v * (1 / 30 - v * (1 / 42 - v / 30)))))
     return terms
 
 
-def half_deviance(y: Reals, mu: Reals, gap: Reals) -> Reals:
+def remainder_gap(y: Reals, size: Reals, order: Order) -> list[Reals]:
+    """`gamma_remainder` at size + y less that at size, with `order` derivatives in log size."""
+    # Where y is 0 the two may come from different methods, and must still cancel.
+    is_positive = y > 0
+    upper, lower = gamma_remainder(y + size, order), gamma_remainder(size, order)
+    gaps = [(top - bottom) * is_positive for top, bottom in zip(upper, lower, strict=True)]
+    if order >= 1:
+        gaps[1] = gaps[1] * size
+    if order == 2:
+        gaps[2] = gaps[2] * size * size + gaps[1]
+    return gaps
+
+
+def rising_factorial(y: Reals, size: Reals, order: Order) -> list[Reals]:
+    """lgamma(size + y) - lgamma(size) - y log(size), and up to two terms of its derivatives.
+
+    These are  size (digamma(size + y) - digamma(size))  and  size^2 (trigamma(size + y) - trigamma(size)).
+    As `size` grows the three tend to 0, y and -y, and the plain differences lose every digit.
+    """
+    gaps, log_ratio = remainder_gap(y, size, order), log1p(y / size)
+    terms = [gaps[0] + (y + size) * log_ratio - y]
+    if order >= 1:
+        terms.append(gaps[1] + size * log_ratio)
+    if order == 2:
+        terms.append(gaps[2] - gaps[1] - size * y / (y + size))
+    return terms
+
+
+def half_deviance(y: Reals, log_mu: Reals, gap: Reals) -> Reals:
     """y log(y / mu) - (y - mu), given `gap` = y - mu. Near y = mu = 1e9 the plain form keeps six digits."""
-    relative = gap / mu
-    log_ratio = np.where(np.abs(relative) < 0.5, log1p(relative), np.log(y / mu))
+    relative = gap / y
+    log_ratio = np.where(np.abs(relative) < 0.5, -log1p(-relative), np.log(y) - log_mu)
     return np.maximum(np.where(y > 0, y * log_ratio, 0.0) - gap, 0.0)
 
 

@@ -123,6 +123,8 @@ class Distribution:
             shape = np.empty(() if size is None else size, dtype=bool).shape
         except (TypeError, ValueError):
             raise CountfitError(f"size must be a whole number of draws for each row, not {size!r}.") from None
+        if (self.mean() > 1e15).any():
+            raise CountfitError("Some rows' expected counts are too large to draw from. Check their predictors.")
         # As in SciPy, a tuple that ends in the number of rows is the whole shape.
         is_whole = isinstance(size, tuple) and shape[-1:] == (len(self),)
         draws = self._apply(

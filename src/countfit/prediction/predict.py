@@ -100,9 +100,9 @@ class Target:
             return self.spread(np.empty(0)), []
 
         def of_block(block: Block, predictors: Predictors) -> Reals:
-            values = quantity(family, predictors)
+            values = block.filled(quantity(family, predictors))
             if not block.sides or (kind == "link" and family.link.positive):
-                return values
+                return values if kind == "link" or not values.max() > np.exp(_BEYOND) else at_limit(values)
             return np.where(np.abs(values) > _BEYOND, values * np.inf, values) if kind == "link" else at_limit(values)
 
         values, findings = self.per_row(of_block), []

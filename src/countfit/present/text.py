@@ -1,4 +1,4 @@
-"""A fit as plain text. It keeps to ASCII of its own, so that any terminal or log can show it."""
+"""A fit as plain text."""
 
 import textwrap
 import unicodedata
@@ -43,8 +43,14 @@ def _pairs(pairs: list[tuple[str, str]]) -> list[str]:
 def _grid(grid: Grid) -> list[str]:
     table = [[plain(cell) for cell in row] for row in (grid.header, *grid.rows)]
     widths = [max(map(_width, cells)) for cells in zip(*table, strict=True)]
+    # A label too long for the page gets a line of its own.
+    room = max(WIDTH - sum(widths[1:]) - 3 * len(widths[1:]), 20)
+    widths[0] = max(width for row in table if (width := _width(row[0])) <= room)
     lines = []
     for row in table:
+        if _width(row[0]) > room:
+            lines.append(row[0])
+            row[0] = ""
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
         lines.append("   ".join(cells).rstrip())

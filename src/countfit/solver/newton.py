@@ -49,6 +49,10 @@ class Objective(Protocol):
     def curvature_is_costly(self) -> bool:
         """Whether a pass for the gradient alone saves enough to be worth a slower convergence."""
 
+    @property
+    def has_edges(self) -> bool:
+        """Whether even a tiny step can leave the region where the objective is finite."""
+
     def evaluate(self, point: Array, need: Need) -> Evaluation: ...
 
 
@@ -64,29 +68,36 @@ class Solution:
 
 def noise(value: float) -> float:
     """The change in an objective of this size that rounding alone could explain."""
-    return 1e-13 * abs(value) + 1e-11
+    return 1e-11 + min(1e-13 * abs(value), 1e-6) + 1e-15 * abs(value)
 
 
 def maximise(
-    objective: Objective, start: Array, *, rough: float = 0.0, drift_gain: float = 0.0, guess: Array | None = None
+    objective: Objective,
+    start: Array,
+    *,
+    rough: float = 0.0,
+    drift_gain: float = 0.0,
+    guess: Array | None = None,
+    floor: float = -math.inf,
 ) -> Solution:
     """Climb from `start`.
 
     With `rough`, stop as soon as a step promises to gain less than that. With `drift_gain`, give up
     where steps stay long although each gains less than that. A `guess` at the curvature, such as a
-    sample gives, serves for the first step.
+    sample gives, serves for the first step. A start whose value is below `floor` is given up at once.
     """
     point = start
     need = Need.CLOSING if not start.size else Need.CURVATURE if guess is None else Need.GRADIENT
     here = objective.evaluate(point, need)
     step, gain = np.zeros_like(start), 0.0
-    if not _is_finite(here):
+    if not _is_finite(here) or here.value < floor:
         return Solution(point, Status.STALLED, here, step, math.inf)
     if not start.size:
         return Solution(point, Status.CONVERGED, here, step, gain)
 
     reach = objective.reach
     pace = _Pace(objective.curvature_is_costly)
+    jammed = 0
     if guess is not None:
         solve, concave = uphill_solver(guess, reach)
     for _ in range(MAX_ITERATIONS):
@@ -96,11 +107,14 @@ def maximise(
         step = solve(here.gradient)
         gain = 0.5 * float(here.gradient @ step)
         size = float(np.abs(step * reach).max())
+        if not math.isfinite(size):
+            break
 
         if gain < rough and concave:
-            return Solution(point + step * min(1.0, 0.5 / max(size, 0.5)), Status.CONVERGED, here, step, gain)
+            point = _last_step(objective, point, step * 0.5 / max(size, 0.5))
+            return Solution(point, Status.CONVERGED, here, step, gain)
         if (size < TOLERANCE and gain < 1e-7) or (fresh and pace.is_at_rounding(size, gain)):
-            point = point + step
+            point = _last_step(objective, point, step)
             if need is not Need.CLOSING:
                 here = objective.evaluate(point, Need.CLOSING)
             return Solution(point, Status.CONVERGED, here, step, gain)
@@ -120,8 +134,17 @@ def maximise(
             need = Need.CURVATURE
         else:
             break
+        # Steps cut to nothing again and again are jammed against an edge.
+        jammed = jammed + 1 if fraction * size < 1e-7 and fraction < 1e-3 else 0
+        if jammed > 5:
+            break
         point, here = point + fraction * step, there
     return Solution(point, Status.STALLED, here, step, gain)
+
+
+def _last_step(objective: Objective, point: Array, step: Array) -> Array:
+    is_safe = not objective.has_edges or math.isfinite(objective.evaluate(point + step, Need.VALUE).value)
+    return point + step if is_safe else point
 
 
 def _is_finite(evaluation: Evaluation) -> bool:
@@ -163,7 +186,8 @@ class _Pace:
             self.radius *= 2.0
 
     def is_drifting(self, size: float) -> bool:
-        return size > 0.2 and size > 0.7 * self.last_size
+        # Under the probit and cloglog links, the steps to infinity are short.
+        return size > 0.01 and size > 0.7 * self.last_size
 
     def is_at_rounding(self, size: float, gain: float) -> bool:
         """Short steps that have stopped shrinking are noise in the gradient."""

@@ -29,13 +29,10 @@ class Closing(Evaluation):
 
 
 class Likelihood:
-    """The log-likelihood less its constant, in units that make the solver's tolerances fit any weights.
+    """The log-likelihood less its constant, in units that make the solver's tolerances fit any weights."""
 
-    A `barrier` keeps the count predictor positive, for links that need it to be.
-    """
-
-    def __init__(self, model: Model, barrier: float = 0.0) -> None:
-        self.model, self.barrier = model, barrier
+    def __init__(self, model: Model) -> None:
+        self.model, self.barrier, self.has_edges = model, model.barrier, model.family.has_edges
         self.unit = model.rows.unit
         self.parts = [part for part, design in model.designs.items() if design.size]
         self.pairs = [(left, right) for left in self.parts for right in self.parts if left <= right]

@@ -60,6 +60,8 @@ class Model:
     family: Family
     rows: Rows
     designs: dict[str, Design]
+    # The weight of a log barrier that keeps the count predictor positive, under the links that need one.
+    barrier: float = 0.0
 
     @classmethod
     def build(
@@ -86,7 +88,7 @@ class Model:
 
     def with_family(self, family: Family) -> "Model":
         """The same designs under a family that has some or all of their parts."""
-        return Model(family, self.rows, {part: self.designs[part] for part in family.parts})
+        return replace(self, family=family, designs={part: self.designs[part] for part in family.parts})
 
     def on_rows(self, positions: Array) -> "Model":
         layouts = {part: design.matrix.layout for part, design in self.designs.items()}
