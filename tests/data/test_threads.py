@@ -1,0 +1,71 @@
+"""Threads change no digit, and no setting of the process outlasts a call."""
+
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import fit_refusal, refusal, simulated
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import countfit as cf
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Three blocks, so that the order in which they are added matters."""
+    data = simulated(101_000)
+    return data.assign(site=data.index % 12)
+
+
+@pytest.fixture
+def unusual_settings():
+    with threadpool_limits(3, user_api="blas"), np.errstate(all="raise"):
+        yield
+
+
+def settings():
+    return threadpool_info(), np.geterr(), list(warnings.filters), threading.active_count()
+
+
+@pytest.mark.parametrize("terms", ["x + z", "x * factor(site) + I(2 * x)"])
+def test_the_number_of_threads_changes_no_digit(family, terms, large):
+    one, *others = (cf.fit(f"y ~ {terms}", large, family=family, weights="w", threads=n) for n in (1, 2, 3))
+    for other in others:
+        assert_array_equal(other.coef, one.coef)
+        assert_array_equal(other.vcov, one.vcov)
+        assert_array_equal(other.residuals(), one.residuals())
+        assert other.glance() == one.glance()
+
+
+@pytest.mark.usefixtures("unusual_settings")
+def test_settings_survive_a_fit_and_its_methods(family, large):
+    table = large.assign(y=large.y * (large.g != "b"))
+    before = settings()
+    fit = cf.fit("y ~ x + g", table, family=family, threads=2)
+    for method in (fit.tidy, fit.glance, fit.predict, fit.residuals, fit.augment, fit.summary):
+        method()
+        assert settings() == before
+
+
+@pytest.mark.usefixtures("unusual_settings")
+def test_settings_survive_an_error(large):
+    before = settings()
+    fit_refusal("y ~ log(x)", large, threads=2)
+    assert settings() == before
+    refusal(cf.fit("y ~ g", large, family="poisson").predict, {"g": "unseen"})
+    assert settings() == before
+
+
+@pytest.mark.usefixtures("unusual_settings")
+def test_fits_may_overlap_in_the_users_own_threads(data):
+    def coefficients(_):
+        return cf.fit("y ~ x + g", data, family="negbin").coef
+
+    before = settings()
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(coefficients, range(12)))
+    assert settings() == before
+    assert_array_equal(results, [coefficients(0)] * 12)

@@ -1,0 +1,98 @@
+"""Whatever the text, the outcome is a fit or a CountfitError, and nothing runs as code."""
+
+import ast
+from pathlib import Path
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from support import fit_refusal, simulated
+
+import countfit as cf
+
+TABLE = simulated(40).assign(flag=lambda data: data.x > 0)
+ATOMS = ["x", "z", "g", "f", "flag", ".", "0", "1", "3", "1e999", "'a'", "TRUE", "c()", "c(1, 3)", "c('a', 'b')"]
+OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|", "~", "not in"]
+FUNCTIONS = [
+    "",
+    "-",
+    "!",
+    "I",
+    "log",
+    "exp",
+    "factor",
+    "offset",
+    "poly",
+    "bs",
+    "ns",
+    "cut",
+    "scale",
+    "is.na",
+    "pmin",
+    "c",
+]
+KEYWORDS = ["", "df=", "knots=", "degree=", "levels=", "labels=", "center=", "Boundary.knots="]
+
+well_formed = st.recursive(
+    st.sampled_from(ATOMS),
+    lambda inner: st.one_of(
+        st.builds("{} {} {}".format, inner, st.sampled_from(OPERATORS), inner),
+        st.builds("{}({})".format, st.sampled_from(FUNCTIONS), inner),
+        st.builds("{}({}, {}{})".format, st.sampled_from(FUNCTIONS), inner, st.sampled_from(KEYWORDS), inner),
+    ),
+    max_leaves=5,
+)
+jumbled = st.lists(st.sampled_from([*ATOMS, *OPERATORS, *FUNCTIONS, *"()[],`'\"\\= "]), max_size=8).map("".join)
+texts = st.one_of(well_formed, jumbled, st.text(max_size=12))
+
+PLACES = {
+    "formula": lambda text: {"formula": text},
+    "terms": lambda text: {"formula": f"y ~ {text}"},
+    "outcome": lambda text: {"formula": f"{text} ~ w"},
+    "offset": lambda text: {"formula": f"y ~ offset({text})"},
+    **{name: lambda text, name=name: {"formula": "y ~ w", name: text} for name in ("where", "exposure", "weights")},
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+@given(text=texts)
+@example(text="is.na(ns(z))")
+def test_any_text_gives_a_fit_or_a_refusal(place, text):
+    try:
+        fit = cf.fit(data=TABLE, family="poisson", **PLACES[place](text))
+    except cf.CountfitError:
+        return
+    assert "regression of" in str(fit)
+    assert len(fit.predict()) >= len(fit.residuals()) == fit.glance()["nobs"]
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize(
+    "code",
+    [
+        "open({path}, 'w')",
+        "I(open({path}, 'w'))",
+        "__import__('pathlib').Path({path}).touch()",
+        "x.tofile({path})",
+        "eval(\"open({path}, 'w')\")",
+        "`open({path}, 'w')`",
+        "{{open({path}, 'w')}}",
+    ],
+)
+def test_python_is_refused_and_not_run(place, code, tmp_path):
+    fit_refusal(data=TABLE, **PLACES[place](code.format(path=repr(str(tmp_path / "ran")))))
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("basis", ["poly(x, 1)", "poly(x, 2)"])
+@pytest.mark.parametrize("condition", ["is.na({})", "I({} > 0)", "I({} %in% c(0, 1))", "I(!({} < z))"])
+def test_a_condition_on_a_basis_is_refused(condition, basis):
+    assert basis in fit_refusal(f"y ~ {condition.format(basis)}", TABLE)
+    assert basis in fit_refusal("y ~ w", TABLE, where=condition.format(basis))
+
+
+def test_the_package_never_evaluates_text():
+    trees = [ast.parse(path.read_text(encoding="utf-8")) for path in Path(cf.__file__).parent.rglob("*.py")]
+    calls = [node.func for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    assert not {call.id for call in calls if isinstance(call, ast.Name)} & {"eval", "exec", "compile", "__import__"}
+    assert not {call.attr for call in calls if isinstance(call, ast.Attribute)} & {"eval", "query"}
