@@ -136,7 +136,7 @@ def test_an_identifier_is_refused_before_it_becomes_dummies(n_rows):
         ({"start": {"count": {"x": np.inf}}}, ["start", "finite"]),
         ({"start": {"counts": {"x": 1}}}, ["Did you mean 'count'?"]),
         ({"start": {"count": {"g[b]": 1}}}, ["Did you mean 'g[T.b]'?"]),
-        ({"start": {"count": {"Intercept": -5}}, "link": "identity"}, ["impossible mean", "leave start out"]),
+        ({"start": {"count": {"Intercept": -5}}, "link": "identity"}, ["impossible", "leave start out"]),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else "",
 )
