@@ -21,7 +21,6 @@ FIT_TIME_CHECKS = (
     zeros.hurdle_without_exposure,
     assumptions.non_integer,
     assumptions.overdispersion,
-    assumptions.level_that_may_be_missing,
 )
 
 
@@ -30,4 +29,5 @@ def run(spec: ModelSpec, data: Any) -> tuple[Result, FittedData]:
     encoding, fitted, dropped = encode_for_fit(spec, family, as_table(data))
     fit = estimate(spec, family, encoding, fitted.rows, dropped.count)
     findings = [finding for check in FIT_TIME_CHECKS for finding in check(fit)]
-    return fit.result.with_findings(*findings, *dropped.findings), fitted
+    on_reading = fitted.filtered.table.findings(encoding.formula.used)
+    return fit.result.with_findings(*findings, *dropped.findings, *on_reading), fitted

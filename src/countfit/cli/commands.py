@@ -2,13 +2,13 @@
 
 import json
 import math
-import os
 import textwrap
 from argparse import Namespace
 from dataclasses import asdict
 from typing import Any
 
 import countfit as cf
+from countfit.cli.sources import read_data
 
 # The flags that go to `cf.fit` as they are.
 _PLAIN_OPTIONS = (
@@ -27,7 +27,7 @@ _PLAIN_OPTIONS = (
 
 
 def fit(arguments: Namespace) -> str:
-    fitted = cf.fit(arguments.formula, _data(arguments.data), **_options(arguments))
+    fitted = cf.fit(arguments.formula, read_data(arguments), **_options(arguments))
     if not arguments.json:
         shown: list[object] = [fitted.summary(exponentiate=not arguments.coefficients, level=arguments.level)]
         if arguments.zeros == "truncated":
@@ -50,16 +50,6 @@ def datasets(arguments: Namespace) -> str:
         )
         entries.append(f'{name}\n{prose}\n  countfit fit {name} "{info.formula}" --family negbin')
     return "\n\n".join(entries)
-
-
-def _data(source: str) -> Any:
-    """A file of that name comes before a bundled data set."""
-    if os.path.isfile(source) or os.path.splitext(source)[1] or os.path.dirname(source):
-        return source
-    try:
-        return cf.datasets.load(source)
-    except cf.CountfitError as error:
-        raise cf.CountfitError(str(error).replace("no data set", "no file or data set", 1)) from None
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
 import countfit as cf
 from countfit.cli import commands
+from countfit.cli.sources import add_data_argument
 
 _FIT_EXAMPLES = """examples:
   countfit fit absenteeism "days_absent ~ tenure + is_manager" --family negbin
@@ -37,7 +38,7 @@ def build_parser() -> ArgumentParser:
         allow_abbrev=False,
     )
     fit.set_defaults(run=commands.fit)
-    fit.add_argument("data", metavar="DATA", help=f"a CSV or Parquet file, or one of: {', '.join(cf.datasets.names())}")
+    add_data_argument(fit)
     fit.add_argument("formula", metavar="FORMULA", help='in R\'s notation, such as "visits ~ age + smoker"')
     _add_model_options(fit)
     output = fit.add_argument_group("output")

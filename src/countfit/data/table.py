@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 
 from countfit.data.columns import Column, Factor, Picked, from_series, level_name
 from countfit.errors import CountfitError, counted, suggest
+from countfit.findings import Finding
 from countfit.numerics.arrays import Array
 
 
@@ -35,6 +36,13 @@ class Table(ABC):
     def to_pandas(self) -> pd.DataFrame:
         columns = [self.series(place) for place in range(len(self.names))]
         return pd.concat(columns, axis=1, keys=self.names)
+
+    def prepare(self, names: Iterable[str]) -> None:  # noqa: B027  Only a table that is read lazily needs it.
+        """Say which columns are about to be used, so that a file can be read once for all of them."""
+
+    def findings(self, names: Iterable[str]) -> list[Finding]:
+        """What was decided in reading these columns."""
+        return []
 
     def __contains__(self, name: str) -> bool:
         return name in self._places

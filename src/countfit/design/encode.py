@@ -19,7 +19,8 @@ from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.formula import operators
 from countfit.formula.bases import Learned
-from countfit.formula.evaluate import Interpreter
+from countfit.formula.evaluate import Interpreter, columns_in
+from countfit.formula.parser import parse
 from countfit.formula.tree import Call, Name, Node, names_in
 from countfit.numerics.arrays import Array
 
@@ -35,6 +36,7 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
     formula = read_formula(spec, family, table)
     nodes = {node.text: node for terms in formula.parts.values() for node in terms.variables}
     declared = _declared_categories(spec, nodes, table)
+    table.prepare([*formula.used, *([] if spec.where is None else columns_in(parse(spec.where, "filter"), table))])
     filtered = filter_rows(table, spec.where)
     learned: dict[str, Learned] = {}
     rows, dropped = select_rows(filtered, formula, family, learned, spec.threads or usable_cores())
@@ -76,6 +78,7 @@ def encode_new(
                 f"The new rows need the column {column!r}, since an expected count depends on the exposure. "
                 "For a rate per unit, fill it with 1."
             )
+    selection.table.prepare(formula.inputs)
     gaps = missing_values(selection, formula.inputs, threads)
     usable = ~np.logical_or.reduce(list(gaps.values())) if gaps else None
     rows = Rows(selection if usable is None else selection[usable], threads)

@@ -34,8 +34,9 @@ class Variable:
     def label(self) -> str:
         """A column's own name, with back-ticks only where it could be taken for another term."""
         node = self.node
-        is_clear = isinstance(node, Name) and node.name != "Intercept" and not set(node.name) & set("([:`")
-        return node.name if isinstance(node, Name) and is_clear else node.text
+        if isinstance(node, Name) and node.name == "Intercept":
+            return "`Intercept`"
+        return node.name if isinstance(node, Name) and not set(node.name) & set("([:`") else node.text
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ def offset_values(
         raise CountfitError(
             f"{subject(inner)} is an exposure, so it must be positive and finite, but is not in "
             f"{selection.cite(broken, numbers_of(inner, selection, 'an exposure'))}.\n"
-            f"Correct those rows, or leave them out with {_filter(inner, '> 0')}."
+            f"Correct those rows, or leave them out with {_filter(inner, f'> 0 and {inner.text} < Inf')}."
         )
     if y is not None and (impossible := zero_exposure & (y > 0)).any():
         raise CountfitError(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from countfit.data.sources import FileTable
 from countfit.design.values import subject
 from countfit.estimation.estimate import Estimate
 from countfit.findings import Finding
@@ -74,17 +73,3 @@ def offset_not_logged(fit: Estimate) -> Iterator[Finding]:
             f"An offset is on the log scale, but the counts follow {name} itself far better than its exponential, "
             f"so every estimate is probably wrong. Write offset(log({name})), or use exposure=.",
         )
-
-
-def level_that_may_be_missing(fit: Estimate) -> Iterator[Finding]:
-    """R writes a missing category as NA, which a file cannot tell from North America."""
-    if not isinstance(fit.model.rows.selection.table, FileTable):
-        return
-    for variable in fit.result.encoding.variables.values():
-        for level in {"NA", "#N/A"}.intersection(variable.levels or ()):
-            yield Finding(
-                "file_read",
-                "warning",
-                f"In {variable.label}, {level} was read as a level of its own. If it means missing, leave those rows "
-                f"out with where=\"{variable.node.text} != '{level}'\".",
-            )

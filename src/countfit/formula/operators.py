@@ -62,6 +62,8 @@ def truth(value: Any) -> Reals:
 
 
 def from_truth(flags: Any, missing: Any) -> Factor | bool:
+    if np.ndim(flags) > 1:
+        raise ValueError("a curve has several columns, so it cannot be true or false")
     return boolean_factor(flags, missing) if np.ndim(flags) else bool(flags)
 
 
