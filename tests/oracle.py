@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import mpmath
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,8 +54,19 @@ def solve(columns, y, family, *, offset=0.0, weights=1.0, link="log"):
         variances = variances * np.sum(weights * (y - mu) ** 2 / mu) / (len(y) - len(beta))
     else:
         rows = stats.poisson(mu) if family == "poisson" else stats.nbinom(theta, theta / (theta + mu))
-        loglik = np.sum(weights * rows.logpmf(y))
+        log_p = rows.logpmf(y)
+        if family == "negbin" and y.max() > 1e7:
+            log_p = np.array([_exact_negbin(*row, theta) for row in zip(y, mu, strict=True)])
+        loglik = np.sum(weights * log_p)
     return Answer(pd.Series(beta, list(columns)), pd.Series(np.sqrt(variances), list(columns)), mu, theta, loglik)
+
+
+@mpmath.workdps(40)
+def _exact_negbin(y, mu, theta):
+    """SciPy's log-probability of a count near 1e9 keeps only five decimals."""
+    y, mu, theta = map(mpmath.mpf, (y, mu, theta))
+    ways = mpmath.loggamma(y + theta) - mpmath.loggamma(theta) - mpmath.loggamma(y + 1)
+    return float(ways + y * mpmath.log(mu / (mu + theta)) + theta * mpmath.log(theta / (mu + theta)))
 
 
 def _best_theta(y, mu, weights, guess):

@@ -217,6 +217,12 @@ def test_a_level_of_zeros_is_on_the_edge_of_a_positive_link(family, link, data):
     assert "separation" not in codes(fit)
 
 
+@pytest.mark.parametrize("link", ["identity", "sqrt"])
+def test_a_start_with_negative_means_does_no_harm(family, link, data):
+    fit = cf.fit("y ~ z", data, family=family, link=link, start={"count": {"Intercept": -5}})
+    assert_same_fit(fit, cf.fit("y ~ z", data, family=family, link=link))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_identity_link_reaches_the_constrained_maximum(seed):
     data = line(60, 1.0, slope=1.2, seed=seed)

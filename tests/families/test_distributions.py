@@ -146,6 +146,20 @@ def test_each_family_contains_its_plain_one(name):
     assert_allclose(family.tails(k, predictors), family.plain.tails(k, predictors), rtol=1e-9)
 
 
+@pytest.mark.parametrize("name", ["poisson", "negbin", "negbin1"])
+@pytest.mark.parametrize("mean", [1e6, 1e9, 1e13])
+def test_huge_counts_keep_the_digits_of_their_probabilities(name, mean):
+    y, predictors = np.array([0, 3, mean, mean + np.rint(mean**0.5)]), Predictors(np.log(np.full(4, mean)), 1.0)
+    with mpmath.workdps(80):
+        mu = mpmath.mpf(predictors.mu[0])
+        size = {"poisson": mpmath.mpf(10) ** 40, "negbin": +mpmath.e, "negbin1": mu / mpmath.e}[name]
+        expected = [
+            float(mpmath.log(mpmath.binomial(size + k - 1, k) * (mu / size) ** k / (1 + mu / size) ** (size + k)))
+            for k in map(mpmath.mpf, y)
+        ]
+    assert_allclose(FAMILIES[name].log_density(Counts(y), predictors), expected, rtol=1e-9)
+
+
 def test_the_truncated_negative_binomial_ends_in_the_log_series():
     family, odds = build_family("negbin", None, "truncated"), np.array([0.3, 2.0, 9.0])
     predictors, oracle = Predictors(np.log(odds) - FAR, -FAR), stats.logser(odds / (1 + odds))

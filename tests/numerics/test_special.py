@@ -56,4 +56,4 @@ def test_rising_factorial_with_a_size_for_each_row():
 def test_half_deviance(mu):
     expected = exactly(lambda y, mu: (y * mpmath.log(y / mu) if y else 0) - (y - mu), COUNTS, mu)
     with np.errstate(all="ignore"):
-        assert_allclose(half_deviance(COUNTS, mu, COUNTS - mu), expected, rtol=1e-10)
+        assert_allclose(half_deviance(COUNTS, np.log(mu), COUNTS - mu), expected, rtol=1e-10)

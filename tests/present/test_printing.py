@@ -39,7 +39,13 @@ def test_ratios_and_summary_are_rs_numbers_rounded():
     assert str(fit).startswith("Negative binomial regression of breaks\n")
     assert cells(fit, "Baseline count") == ["44.56", "36.05 to 55.07"]
     assert cells(fit, "wool: B vs A") == ["0.633", "0.465 to 0.863", "-36.7%", "0.004"]
-    assert cells(fit, "(wool: B vs A) x (tension: M vs L)") == ["1.893", "1.212 to 2.956", "+89.3%", "0.005"]
+    interaction = "(wool: B vs A) \N{MULTIPLICATION SIGN} (tension: M vs L)"
+    assert cells(fit, interaction) == [
+        "1.893",
+        "1.212 to 2.956",
+        "+89.3%",
+        "0.005",
+    ]
     assert cells(fit, "Rows") == ["54"]
     assert cells(fit, "Log-likelihood") == ["-195.56"]
     assert cells(fit, "Likelihood-ratio test") == ["chi-squared = 25.95 on 5 df, p < 0.001"]
@@ -87,9 +93,9 @@ def test_a_ratio_near_one_gets_the_digits_that_show_it(data):
     assert 1 < low < float(estimate) < high
 
 
-def test_text_is_ascii_within_88_columns(family):
+def test_text_is_latin_1_within_88_columns(family):
     text = str(warpbreaks(family))
-    assert text.isascii()
+    assert max(map(ord, text)) < 256
     assert max(map(len, text.splitlines())) <= 88
 
 

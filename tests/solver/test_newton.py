@@ -19,7 +19,7 @@ class Function:
 
     def __init__(self, function, size, *, costly=False):
         self.function, self.reach, self.curvature_is_costly = function, np.ones(size), costly
-        self.needs = []
+        self.has_edges, self.needs = False, []
 
     def evaluate(self, point, need):
         self.needs.append(need)
@@ -79,6 +79,16 @@ def test_a_costly_curvature_is_reused_at_no_loss_of_digits():
 @pytest.mark.parametrize("guess", [0.01, 5.0, 1e4, 1e9])
 def test_a_wrong_guess_at_the_curvature_does_no_harm(guess):
     assert_allclose(climb(exponential, [1.0], guess=np.array([[guess]])).point, np.log(5), rtol=1e-8)
+
+
+def test_a_guess_alone_does_not_end_a_rough_climb():
+    assert_allclose(climb(exponential, [0.0], guess=np.array([[1e4]]), rough=0.1).point, np.log(5), atol=0.05)
+
+
+def test_a_guess_at_the_very_top_is_checked():
+    solution = climb(rosenbrock, [1, 1], guess=np.eye(2))
+    assert solution.status is Status.CONVERGED
+    assert_allclose(solution.point, 1)
 
 
 def test_a_rough_climb_stops_early_and_near():

@@ -56,6 +56,11 @@ class Counts:
         self._may_tabulate = whole and self.y.size >= 64
         self._lookup: Any = None
 
+    @property
+    def are_huge(self) -> bool:
+        """Whether log y! is so large that a log-density which subtracts it would lose digits that matter."""
+        return bool(self.y.max(initial=0.0) > 1e5)
+
     def per_value(self, function: Callable[..., list[Reals]], *parameters: Reals) -> list[Reals]:
         """`function(y, *parameters)`, by way of a table where the parameters are the same in every row."""
         if not self._may_tabulate or any(map(varies_by_row, parameters)):

@@ -34,6 +34,9 @@ class Linked(Wrapper):
         _, slope, bend = self._chain(predictors)
         return self.base.derivatives(counts, self._natural(predictors), order).through("count", slope, bend)
 
+    def log_density(self, counts: Counts, predictors: Predictors) -> Reals:
+        return self.base.log_density(counts, self._natural(predictors))
+
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
         return self.base.moments(self._natural(predictors))
 

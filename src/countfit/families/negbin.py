@@ -7,7 +7,7 @@ from countfit.families.inputs import MAX_LOG_MEAN, Counts, Predictors
 from countfit.families.poisson import Poisson
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
-from countfit.numerics.special import beta_tails, half_deviance, log_of_ratio, remainder_gap
+from countfit.numerics.special import beta_tails, factorial_remainder, half_deviance, log_of_ratio, remainder_gap
 
 
 def _gamma_terms(y: Reals, theta: Reals, order: Order) -> list[Reals]:
@@ -53,6 +53,12 @@ class NegativeBinomial(Family):
                 ("dispersion", "dispersion"): -(bend + score * score / total + gammas[2]),
             }
         return result
+
+    def log_density(self, counts: Counts, predictors: Predictors) -> Reals:
+        if not counts.are_huge:
+            return super().log_density(counts, predictors)
+        saturated = remainder_gap(counts.y, np.exp(predictors.dispersion), 0)[0] - factorial_remainder(counts.y)
+        return saturated - self.deviance(counts, predictors) / 2
 
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
         mu = predictors.mu

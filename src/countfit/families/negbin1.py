@@ -35,6 +35,9 @@ class NegativeBinomial1(Family):
         in_log_theta = _NB2.derivatives(counts, _as_nb2(predictors), order)
         return in_log_theta.through("dispersion", -1.0, 0.0).shifted("dispersion", "count", -1.0)
 
+    def log_density(self, counts: Counts, predictors: Predictors) -> Reals:
+        return _NB2.log_density(counts, _as_nb2(predictors))
+
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
         return predictors.mu, predictors.mu * (1.0 + np.exp(predictors.dispersion))
 

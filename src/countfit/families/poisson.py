@@ -7,7 +7,7 @@ from countfit.families.base import Family
 from countfit.families.inputs import Counts, Predictors
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
-from countfit.numerics.special import half_deviance
+from countfit.numerics.special import factorial_remainder, half_deviance
 
 
 class Poisson(Family):
@@ -26,6 +26,11 @@ class Poisson(Family):
         if order == 2:
             result.curvature["count", "count"] = mu
         return result
+
+    def log_density(self, counts: Counts, predictors: Predictors) -> Reals:
+        if not counts.are_huge:
+            return super().log_density(counts, predictors)
+        return -factorial_remainder(counts.y) - self.deviance(counts, predictors) / 2
 
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
         mu = predictors.mu

@@ -107,6 +107,12 @@ def half_deviance(y: Reals, log_mu: Reals, gap: Reals) -> Reals:
     return np.maximum(np.where(y > 0, y * log_ratio, 0.0) - gap, 0.0)
 
 
+def factorial_remainder(y: Reals) -> Reals:
+    """log y! - y log y + y, which is minus the log-probability of y under a Poisson mean of y."""
+    positive = np.where(y > 0, y, 1.0)
+    return (gamma_remainder(positive, 0)[0] + np.log(positive)) * (y > 0)
+
+
 def logistic(x: Reals) -> tuple[Reals, Reals]:
     """p = 1 / (1 + exp(-x)) and 1 - p, each accurate where it is tiny."""
     odds = np.exp(np.clip(x, -700.0, 700.0))

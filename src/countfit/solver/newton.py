@@ -100,7 +100,7 @@ def maximise(
     jammed = 0
     if guess is not None:
         solve, concave = uphill_solver(guess, reach)
-    for _ in range(MAX_ITERATIONS):
+    for iteration in range(MAX_ITERATIONS):
         fresh = here.curvature is not None
         if here.curvature is not None:
             solve, concave = uphill_solver(here.curvature, reach)
@@ -110,14 +110,21 @@ def maximise(
         if not math.isfinite(size):
             break
 
+        if iteration == 0 and not fresh and (gain < rough or size < TOLERANCE):
+            # A guess that is far too high makes any point look like the top.
+            here = objective.evaluate(point, need := Need.CURVATURE)
+            continue
         if gain < rough and concave:
-            point = _last_step(objective, point, step * 0.5 / max(size, 0.5))
-            return Solution(point, Status.CONVERGED, here, step, gain)
+            last = point + step * 0.5 / max(size, 0.5)
+            return Solution(last if _is_inside(objective, last) else point, Status.CONVERGED, here, step, gain)
         if (size < TOLERANCE and gain < 1e-7) or (fresh and pace.is_at_rounding(size, gain)):
-            point = _last_step(objective, point, step)
-            if need is not Need.CLOSING:
-                here = objective.evaluate(point, Need.CLOSING)
-            return Solution(point, Status.CONVERGED, here, step, gain)
+            # Beside an edge, even so short a step may have to be taken in pieces.
+            is_inside = _is_inside(objective, point + step)
+            if is_inside or jammed > 3:
+                point = point + step * is_inside
+                if need is not Need.CLOSING:
+                    here = objective.evaluate(point, Need.CLOSING)
+                return Solution(point, Status.CONVERGED, here, step, gain)
         if fresh and gain < drift_gain and pace.is_drifting(size):
             return Solution(point, Status.DRIFTING, here, step, gain)
 
@@ -142,9 +149,8 @@ def maximise(
     return Solution(point, Status.STALLED, here, step, gain)
 
 
-def _last_step(objective: Objective, point: Array, step: Array) -> Array:
-    is_safe = not objective.has_edges or math.isfinite(objective.evaluate(point + step, Need.VALUE).value)
-    return point + step if is_safe else point
+def _is_inside(objective: Objective, point: Array) -> bool:
+    return not objective.has_edges or math.isfinite(objective.evaluate(point, Need.VALUE).value)
 
 
 def _is_finite(evaluation: Evaluation) -> bool:
