@@ -16,6 +16,7 @@ from countfit.estimation.inflation import Rivals
 from countfit.estimation.rough import pilot_of
 from countfit.estimation.search import highest_peak
 from countfit.families.base import Family
+from countfit.findings import Finding
 from countfit.numerics.linalg import inverse
 from countfit.result import Part, Result
 from countfit.structures.plain import Model
@@ -75,5 +76,16 @@ def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_
         pearson=peak.closing.pearson,
         pearson_df=pearson_df,
         converged=peak.converged,
+        findings=(_on_edge(family),) if peak.is_on_edge else (),
     )
     return Estimate(result, model, rivals)
+
+
+def _on_edge(family: Family) -> Finding:
+    return Finding(
+        "boundary",
+        "warning",
+        f"The counts are more regular than the {family.untreated.title} formula can express: any less dispersion "
+        "would make an observed count impossible, so the fit is held at that edge. Standard errors and tests do "
+        'not hold there. Use family="compoisson".',
+    )

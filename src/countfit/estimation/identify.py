@@ -41,22 +41,22 @@ def without_collinear_columns(model: Model, pilot: Model | None) -> dict[str, Co
     return changed
 
 
+def basis_on_responsive_rows(model: Model, point: Array, part: str, least: float) -> Coordinates:
+    """The coordinates of one part on the rows whose derivatives in its predictor exceed `least`."""
+    likelihood, predictors_of = Likelihood(model), model.at(point)
+    least *= model.rows.unit / model.rows.mean_weight
+
+    def responds(block: Block) -> Reals:
+        rows = likelihood.derivatives(block, predictors_of(block), 2)
+        return np.abs(rows.score[part]) + np.abs(rows.curvature[part, part]) > least
+
+    return basis_on(model, part, responds)
+
+
 def without_spent_columns(model: Model, point: Array) -> Model:
     """Drop the columns that only rows at a limit could identify."""
-    likelihood, predictors_of = Likelihood(model), model.at(point)
-    changed = {}
-    for part, design in model.designs.items():
-
-        def responds(block: Block, part: str = part) -> Reals:
-            rows = likelihood.derivatives(block, predictors_of(block), 2)
-            return (
-                np.abs(rows.score[part]) + np.abs(rows.curvature[part, part])
-                > 1e-13 * model.rows.unit / model.rows.mean_weight
-            )
-
-        if design.size:
-            changed[part] = basis_on(model, part, responds)
-    return model.with_coordinates(changed)
+    parts = [part for part, design in model.designs.items() if design.size]
+    return model.with_coordinates({part: basis_on_responsive_rows(model, point, part, 1e-13) for part in parts})
 
 
 def rebased_on_curvature(model: Model, point: Array) -> Model:

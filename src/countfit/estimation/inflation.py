@@ -67,7 +67,7 @@ def highest_inflated_peak(model: Model, pilot: Model | None) -> tuple[Peak, Riva
         if contenders
         else 0.0
     )
-    if lead < 2 * DECISIVE and (floor := _without_inflation(model, uninflated)) is not None:
+    if lead < 2 * DECISIVE and (floor := _without_inflation(model)) is not None:
         peaks.insert(0, floor)
     return _choose(peaks or [climb(model, Start(points[0]))], floor)
 
@@ -163,12 +163,12 @@ def _differ(first: Solution, second: Solution) -> bool:
     return curvature is None or abs(gap @ curvature @ gap) > 0.05 + 20 * (first.gain + second.gain)
 
 
-def _without_inflation(model: Model, uninflated: Array) -> Peak | None:
+def _without_inflation(model: Model) -> Peak | None:
     design = model.designs["zero"]
     if not design.size:
         return None
     down = design.coordinates.centred(constant_parameters(model, "zero", -1.0))
-    limited = without_spent_columns(heading(model, {"zero": down}), uninflated)
+    limited = without_spent_columns(heading(model, {"zero": down}), neutral_start(model))
     if limited.designs["zero"].size or limited.total(lambda block: np.sum(block.sides["zero"] > 0)):
         # Without an intercept, the zero part may be unable to vanish.
         return None

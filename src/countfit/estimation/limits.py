@@ -1,14 +1,15 @@
 """Maxima at infinity: separated rows, and a dispersion on the edge of its family.
 
 Both show as Newton steps that stay long while they gain less and less. The rows that such a step
-moves are sent to their limit, and the columns that only they could identify are dropped.
+moves are sent to their limit, and the columns that only they could identify are dropped. A climb may
+also have gone so far that no step shows the way any more; then the point itself does.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from countfit.estimation.identify import basis_on, without_spent_columns
+from countfit.estimation.identify import basis_on, basis_on_responsive_rows, without_spent_columns
 from countfit.estimation.starts import constant_parameters
 from countfit.families.inputs import FAR
 from countfit.numerics.arrays import Array, Reals
@@ -18,6 +19,8 @@ from countfit.structures.plain import Block, Model
 
 # How many of the drift's steps lead to a point that tells a limit from a distant finite peak.
 _PROBE = 6.0
+# A row has all but reached its limit where its derivatives are below FLAT and its predictor is beyond _OUT.
+FLAT, _OUT = 1e-8, 10.0
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,43 @@ def limit_ahead(model: Model, drift: Solution) -> Limit | None:
     return Limit(limited, limited.point(model.centred(point)), way_back)
 
 
+def limit_reached(model: Model, point: Array, value: float) -> tuple[Model, Array] | None:
+    """The limiting model, and its start, if some rows lie so far out at `point` that they no longer respond."""
+    limited = model
+    for part in Likelihood(model).parts:
+        if part == "count" and model.family.link.positive:
+            continue
+        centred = model.centred(point)[part]
+        direction = centred - basis_on_responsive_rows(model, point, part, FLAT).without_nulls(centred)
+        length = np.abs(direction) @ model.coordinates[part].column_reach
+        if length > 1.0:
+            further = heading(limited, {part: direction / length})
+            if _is_far_out(limited, further, point, part) and Likelihood(further).value(point) >= value - 1e-6:
+                limited = further
+    if limited is model:
+        return None
+    limited = without_spent_columns(limited, point)
+    return (limited, limited.point(model.centred(point))) if limited.size < model.size else None
+
+
+def _is_far_out(model: Model, limited: Model, point: Array, part: str) -> bool:
+    """Whether the rows that `limited` sends to a limit are well on their way there."""
+    predictors_of = model.at(point)
+    outwards = limited.sides(part) * model.per_row(
+        lambda block: getattr(predictors_of(block), part) * model.family.informs(part, block.counts)
+    )
+    return bool(((outwards == 0) | (outwards > _OUT)).all())
+
+
 def _is_level(limited: Model, point: Array, parts: list[str]) -> bool:
     """Whether the likelihood has levelled off for the rows at a limit. If not, their counts are impossible there."""
     predictors_of = limited.at(point)
 
     def slopes(block: Block) -> float:
         score = limited.family.derivatives(block.counts, predictors_of(block), 1).score
-        return float(sum(np.sum(~(np.abs(score[part]) < 1e-3) & (block.sides[part] != 0)) for part in parts))
+        # Under a tiny theta the likelihood falls very slowly as a mean grows, but it never stops falling.
+        level = {part: np.where((part == "count") & (block.sides[part] > 0), 1e-14, 1e-3) for part in parts}
+        return float(sum(np.sum(~(np.abs(score[part]) < level[part]) & (block.sides[part] != 0)) for part in parts))
 
     return limited.total(slopes) == 0
 

@@ -84,6 +84,10 @@ class Family(ABC):
         """How far the probabilities are from summing to 1, for a family that is only nearly a distribution."""
         return 0.0
 
+    def behind_barrier(self, weight: float) -> "Family | None":
+        """With a log barrier of this weight before any edge of its range at which the density does not vanish."""
+        return None
+
     def information(self, predictors: Predictors, mean: Reals, variance: Reals) -> Reals:
         """A GLM's expected curvature in the count predictor."""
         return mean * mean / variance

@@ -21,6 +21,10 @@ class Wrapper(Family):
     def stray_mass(self, predictors: Predictors) -> Reals:
         return self.base.stray_mass(predictors)
 
+    def behind_barrier(self, weight: float) -> Family | None:
+        held = self.base.behind_barrier(weight)
+        return None if held is None else self.around(held)
+
     @property
     def plain(self) -> Family | None:
         return None if self.base.plain is None else self.around(self.base.plain)

@@ -1,10 +1,12 @@
 """The three treatments of zeros. Each wraps any unbounded family, and needs only its derivatives at y and 0."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from countfit.families.base import Family
 from countfit.families.binomial import Binomial
-from countfit.families.inputs import ZERO, Counts, Predictors
+from countfit.families.inputs import FAR, ZERO, Counts, Predictors
 from countfit.families.wrapper import Wrapper
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives, Order
@@ -30,7 +32,14 @@ class ZeroTruncated(_Treatment):
     prefix = "zero-truncated"
     smallest_count = 1
 
+    def _mean_first(self, predictors: Predictors) -> Predictors:
+        """At the log-series limit only mean / theta matters. A row whose mean has gone to 0 takes that ratio along."""
+        if not self.base.has_log_series_limit or np.all(predictors.dispersion > -FAR):
+            return predictors
+        return replace(predictors, count=np.where(predictors.count == -FAR, -2 * FAR, predictors.count))
+
     def derivatives(self, counts: Counts, predictors: Predictors, order: Order) -> Derivatives:
+        predictors = self._mean_first(predictors)
         log_p_zero = self.base.derivatives(ZERO, predictors, order)
         # Below a mean of about 1e-16, 1 - P(0) rounds to 0. Separated fits go there.
         seen = -np.expm1(log_p_zero.value)
@@ -44,6 +53,7 @@ class ZeroTruncated(_Treatment):
         return -np.expm1(self.base.derivatives(ZERO, predictors, 0).value)
 
     def moments(self, predictors: Predictors) -> tuple[Reals, Reals]:
+        predictors = self._mean_first(predictors)
         mu, variance = self.base.moments(predictors)
         seen = self._seen(predictors)
         mean = mu / seen
@@ -53,6 +63,7 @@ class ZeroTruncated(_Treatment):
         return np.where(is_certain, np.fmax(np.rint(mean), 1.0), mean), np.where(is_certain, 0.0, variance)
 
     def tails(self, k: Array, predictors: Predictors) -> tuple[Array, Array]:
+        predictors = self._mean_first(predictors)
         lower, upper = self.base.tails(k, predictors)
         log_p_zero = self.base.derivatives(ZERO, predictors, 0).value
         seen = -np.expm1(log_p_zero)
