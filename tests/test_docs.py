@@ -12,10 +12,13 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import patch
 
 import pytest
 
 from countfit.cli import main
+from countfit.design.spec import REFUSALS
+from countfit.families import FAMILIES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,7 +64,9 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
-    run_page(page.read_text(encoding="utf-8"), str(page), module)
+    # An example may register a family.
+    with patch.dict(FAMILIES):
+        run_page(page.read_text(encoding="utf-8"), str(page), module)
 
 
 @pytest.mark.parametrize(
@@ -76,3 +81,19 @@ def test_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
 def test_a_wrong_example_is_caught(text):
     with pytest.raises(AssertionError):
         run_page(text, "page", ModuleType("example"))
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / (target or page.name)
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
+def test_the_table_of_refused_pairs_is_the_codes():
+    table = "".join(f"| {refusal.options} | {refusal.reason} |\n" for refusal in REFUSALS)
+    page = (ROOT / "docs" / "fitting.md").read_text(encoding="utf-8")
+    assert f"| Pair | Reason |\n| --- | --- |\n{table}\n" in page, f"The table should be\n{table}"
