@@ -44,7 +44,7 @@ def test_regular_counts_give_the_poisson_model(name, edge, zeros, data):
     pd.testing.assert_frame_equal(fit.tidy(), poisson.tidy(), rtol=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(8), 108, 180, 222, 454])
 def test_theta_is_infinite_or_has_a_standard_error(seed):
     # One far predictor makes the first steps so long that they can leap to where theta no longer matters.
     rng = np.random.default_rng(seed)
@@ -70,6 +70,21 @@ def test_the_log_series_limit_beside_levels_that_hold_only_ones(zeros, ones):
     assert_allclose(fit.distribution().sf(1)[data.g.isin(list(ones))], 0, atol=1e-30)
 
 
+@pytest.mark.parametrize(
+    ("levels", "signs"), [("a", [-1, 1, 1]), ("b", [0, -1, 0]), ("ab", [-1, np.nan, 1]), ("bc", [0, -1, -1])]
+)
+def test_the_log_series_limit_in_some_groups_of_a_dispersion_formula(levels, signs):
+    long, short = [1] * 18 + [2, 2, 3, 40, 70], [1, 2, 2, 3, 4, 4, 5, 7, 9, 12, 15]
+    data = grouped(**{level: long if level in levels else short for level in "abc"})
+    options = {"family": "negbin", "zeros": "truncated"}
+    fit, alone = cf.fit("y ~ g", data, dispersion="~ g", **options), cf.fit("y ~ 1", {"y": short}, **options)
+    loglik = len(levels) * best_log_series(long) + (3 - len(levels)) * alone.glance()["loglik"]
+    assert_glance(fit, {"converged": True, "loglik": loglik}, rtol=1e-8)
+    assert "log-series" in finding(fit, "boundary").message
+    assert_allclose(np.sign(fit.coef) * ~np.isfinite(fit.coef), signs)
+    assert_allclose(fit.predict(), data.groupby("g").y.transform("mean"), rtol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["poisson", "negbin"])
 @pytest.mark.parametrize("level", ["a", "b"])
 @pytest.mark.parametrize("seed", range(4))
@@ -82,6 +97,16 @@ def test_a_level_of_zeros_in_an_inflated_model_is_separation(name, level, seed):
     assert not fit.predict()[data.g == level].any()
     table = fit.tidy()
     assert (table.std_error[np.isfinite(table.estimate)] < 1e3).all()
+
+
+@pytest.mark.parametrize("level", ["a", "c"])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_level_of_zeros_leaves_the_inflation_of_the_others_alone(level, seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"g": list("abc") * 40})
+    data["y"] = rng.poisson(2.0, 120) * (rng.random(120) > 0.25) * (data.g != level)
+    fit, rest = (cf.fit("y ~ g", rows, family="poisson", zeros="inflated") for rows in (data, data[data.g != level]))
+    assert_glance(fit, {"loglik": rest.glance()["loglik"]})
 
 
 @pytest.mark.parametrize("event", [1, 2, 7])

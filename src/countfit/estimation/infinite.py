@@ -3,8 +3,7 @@
 import numpy as np
 
 from countfit.design.coordinates import Coordinates
-from countfit.estimation.limits import is_log_series
-from countfit.estimation.starts import constant_parameters
+from countfit.estimation.log_series import carried_directions
 from countfit.numerics.arrays import Array
 from countfit.structures.plain import Model
 
@@ -13,9 +12,11 @@ def infinite_coefficients(model: Model, part: str) -> dict[int, float]:
     """By column: -inf or inf, or NaN where the data leave even the sign open. Finite ones are absent."""
     coordinates = model.designs[part].coordinates
     infinite = _unbounded_by_rows(model, part)
-    if part == "count" and is_log_series(model):
-        unit = _raw(coordinates, coordinates.centred(constant_parameters(model, part, 1.0)))
-        infinite = {int(column): -np.inf * np.sign(unit[column]) for column in np.flatnonzero(unit)} | infinite
+    if part == "count" and model.designs[part].size:
+        for place, direction in enumerate(carried_directions(model)):
+            raw = _raw(coordinates, direction)
+            for column in np.flatnonzero(raw):
+                infinite.setdefault(int(column), np.nan if place else np.inf * np.sign(raw[column]))
     return infinite
 
 

@@ -19,7 +19,7 @@ from countfit.numerics.arrays import Array
 from countfit.numerics.special import logistic_logs
 from countfit.solver.newton import Solution
 from countfit.structures.likelihood import Likelihood
-from countfit.structures.plain import Block, Model
+from countfit.structures.plain import Model
 
 # How many of the directions in which inflation might grow are climbed from.
 _DIRECTIONS = 6
@@ -179,7 +179,7 @@ def _without_inflation(model: Model) -> Peak | None:
 def _choose(peaks: list[Peak], floor: Peak | None) -> tuple[Peak, Rivals]:
     top = highest(peaks)
     unit = top.model.rows.unit
-    sound = [peak for peak in peaks if not _is_accidental(peak)]
+    sound = [peak for peak in peaks if not _is_accidental(peak, floor)]
     answer = top
     if sound and (top.value - highest(sound).value) * unit < _LITTLE:
         answer = highest(sound)
@@ -195,16 +195,13 @@ def _choose(peaks: list[Peak], floor: Peak | None) -> tuple[Peak, Rivals]:
     )
 
 
-def _is_accidental(peak: Peak) -> bool:
+def _is_accidental(peak: Peak, floor: Peak | None) -> bool:
     """Whether the zero part may be fitting an accident, such as a run of zeros at the end of a predictor."""
     if not peak.converged:
         return True
     if not peak.model.coordinates["zero"].directions:
         return False
-
-    def zeros_by_side(block: Block) -> list[float]:
-        zeros, sides = (block.counts.y == 0) * block.frequency, block.sides["zero"]
-        return [np.sum(zeros * (sides > 0)), np.sum(zeros * (sides >= 0))]
-
-    certain, inflated = peak.model.total(zeros_by_side)
-    return bool(certain > 0 or 0 < inflated <= _HANDFUL)
+    # A level with no events is at a limit with or without inflation, so either part may take it there.
+    rows, sides = peak.model.rows, peak.model.sides("zero")
+    zeros = (rows.y == 0) * ((floor or peak).model.sides("count") == 0) * (1.0 if rows.freq is None else rows.freq)
+    return bool(zeros @ (sides > 0) > 0 or 0 < zeros @ (sides >= 0) <= _HANDFUL)

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from countfit.estimation.identify import basis_on, basis_on_responsive_rows, without_spent_columns
-from countfit.estimation.starts import constant_parameters
-from countfit.families.inputs import FAR
+from countfit.estimation.log_series import carried_along, may_be_log_series
 from countfit.numerics.arrays import Array, Reals
 from countfit.solver.newton import Solution, noise
 from countfit.structures.likelihood import Likelihood
@@ -19,8 +18,9 @@ from countfit.structures.plain import Block, Model
 
 # How many of the drift's steps lead to a point that tells a limit from a distant finite peak.
 _PROBE = 6.0
-# A row has all but reached its limit where its derivatives are below FLAT and its predictor is beyond _OUT.
-FLAT, _OUT = 1e-8, 10.0
+# A row has all but reached its limit where its derivatives are below FLAT and its predictor is beyond _OUT,
+# which under the cloglog link is far already.
+FLAT, _OUT = 1e-8, 2.5
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,18 @@ def limit_ahead(model: Model, drift: Solution) -> Limit | None:
     point, before = drift.point, model.centred(drift.point)
     way_back = {part: np.zeros_like(centred) for part, centred in before.items()}
     steps = {part: drift.step[place] for part, place in model.places.items()}
-    if is_carried := _heads_for_log_series(model, steps):
-        # The mean vanishes with theta. Their ratio is what is left, so the count part stays free.
-        unit, shift = constant_parameters(model, "count", 1.0), -FAR - before["dispersion"][0]
-        point = point.copy()
-        point[model.places["count"]] += shift * unit
-        way_back["count"] = model.coordinates["count"].centred(unit) * (_PROBE * steps["dispersion"][0] - shift)
-        steps = {"dispersion": steps["dispersion"]}
-
     directions = {
         part: found for part, step in steps.items() if (found := _direction(model, part, step, still)) is not None
     }
+    is_carried = False
+    if "dispersion" in directions and may_be_log_series(model) and model.designs["count"].size:
+        falls = np.abs(directions["dispersion"]) @ model.coordinates["dispersion"].column_reach > 0.2
+        if falls and (carried := carried_along(model, point, directions["dispersion"])):
+            to_limit, per_step = carried
+            point = point.copy()
+            point[model.places["count"]] += to_limit
+            way_back["count"] = model.coordinates["count"].centred(_PROBE * per_step - to_limit)
+            directions, is_carried = {"dispersion": directions["dispersion"]}, True
     if not directions:
         return None
     limited = heading(model, directions)
@@ -120,22 +121,6 @@ def is_approached_from_below(model: Model, limit: Limit, limited: Model, top: So
     """Whether the limit is a maximum. If a point on the way there is higher, a finite peak was passed."""
     probe = {part: centred + limit.way_back[part] for part, centred in limited.centred(top.point).items()}
     return not Likelihood(model).value(model.point(probe)) > top.evaluation.value + noise(top.evaluation.value)
-
-
-def _may_be_log_series(model: Model) -> bool:
-    family = model.family
-    is_truncated = family.zeros is not None and not family.is_mixture
-    return (
-        is_truncated and family.untreated.has_log_series_limit and model.designs["dispersion"].matrix.layout.is_constant
-    )
-
-
-def _heads_for_log_series(model: Model, steps: dict[str, Array]) -> bool:
-    return _may_be_log_series(model) and steps["dispersion"].sum() < -0.2
-
-
-def is_log_series(model: Model) -> bool:
-    return _may_be_log_series(model) and any(way[0] < 0 for way in model.coordinates["dispersion"].directions)
 
 
 def _direction(model: Model, part: str, step: Array, still: float) -> Array | None:
