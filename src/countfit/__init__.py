@@ -13,13 +13,15 @@ from countfit.findings import Finding
 
 if TYPE_CHECKING:
     from countfit.api import Fit, fit
+    from countfit.data.reading.read import read
     from countfit.design.spec import LARGEST
 
 __version__ = "0.1.0"
-__all__ = ["LARGEST", "CountfitError", "CountfitWarning", "Finding", "Fit", "datasets", "fit"]
+__all__ = ["LARGEST", "CountfitError", "CountfitWarning", "Finding", "Fit", "datasets", "fit", "read"]
 
 # These load on first use, so that `countfit --help` need not wait for NumPy.
 _HOMES = {"Fit": "countfit.api", "fit": "countfit.api", "LARGEST": "countfit.design.spec"}
+_HOMES["read"] = "countfit.data.reading.read"
 
 
 def __getattr__(name: str) -> Any:

@@ -132,8 +132,6 @@ def test_a_csv_file_has_missing_numbers_but_keeps_na_as_text(tmp_path):
         ("empty.csv", b"", ["empty.csv", "cannot be read"]),
         ("header.csv", b"y,x\n", ["no rows"]),
         ("ragged.csv", b"y,x\n1,2,3\n4,5,6\n", ["ragged.csv", "more fields"]),
-        ("semicolons.csv", b"y;x\n1;2\n", ["commas"]),
-        ("latin.csv", b"y,x\n1,caf\xe9\n", ["UTF-8"]),
         ("twice.csv", b"y,x,x\n1,2,3\n", ["2 columns called 'x'"]),
         ("negative.csv", b"y,x\n1,2\n-9,3\n", ["'y'", "data row 2 (-9)"]),
         ("broken.parquet", b"y,x\n1,2\n", ["broken.parquet", "cannot be read"]),

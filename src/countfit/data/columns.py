@@ -24,6 +24,8 @@ class Factor:
     levels: tuple[Level, ...]
     # False for plain text, which nobody has said is meant as categories.
     declared: bool = True
+    # The number behind each level, where the levels are Stata's or SPSS's value labels.
+    numbers: tuple[float, ...] | None = None
 
     @property
     def is_boolean(self) -> bool:
@@ -38,7 +40,7 @@ class Factor:
 
     def recoded(self, new_codes: Any, levels: tuple[Level, ...]) -> "Factor":
         table = np.append(new_codes, -1).astype(np.min_scalar_type(-len(levels) - 1))
-        return replace(self, codes=table.take(self.codes), levels=levels)
+        return replace(self, codes=table.take(self.codes), levels=levels, numbers=None)
 
 
 Column: TypeAlias = Array | Factor
@@ -71,7 +73,7 @@ def as_factor(column: Column) -> Factor:
     """The column's distinct values as sorted levels."""
     if isinstance(column, Factor):
         return replace(column, declared=True)
-    return _sorted_factor(*pd.factorize(column), declared=True)
+    return sorted_factor(*pd.factorize(column), declared=True)
 
 
 def is_missing(column: Column) -> Array:
@@ -95,7 +97,7 @@ def from_series(series: "pd.Series[Any]", name: str) -> Column:
         return boolean_factor(series.to_numpy(dtype=bool, na_value=False), series.isna().to_numpy())
     if kind == "integer" and (series.dropna().astype(float).abs() > 2**53).any():
         # Floating point would merge such identifiers.
-        return _sorted_factor(*pd.factorize(series), declared=True)
+        return sorted_factor(*pd.factorize(series), declared=True)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
         return series.to_numpy(dtype=float, na_value=np.nan)
     if kind in ("date", "datetime", "datetime64"):
@@ -103,7 +105,7 @@ def from_series(series: "pd.Series[Any]", name: str) -> Column:
     try:
         if kind == "complex":
             raise TypeError
-        return _sorted_factor(*pd.factorize(series), declared=False)
+        return sorted_factor(*pd.factorize(series), declared=False)
     except TypeError:
         raise CountfitError(
             f"Column {name!r} holds values such as {series.iloc[0]!r}, which are neither numbers nor "
@@ -111,7 +113,17 @@ def from_series(series: "pd.Series[Any]", name: str) -> Column:
         ) from None
 
 
-def _sorted_factor(codes: Array, distinct: Any, *, declared: bool) -> Factor:
+def to_series(column: Column) -> "pd.Series[Any]":
+    if not isinstance(column, Factor):
+        return pd.Series(column)
+    if column.is_boolean:
+        truth = pd.Series(column.codes == 1)
+        return truth if column.codes.min(initial=0) >= 0 else truth.astype("boolean").mask(column.codes < 0)
+    categories = pd.Series(pd.Categorical.from_codes(column.codes, pd.Index(column.levels)))
+    return categories if column.declared else categories.astype("str")
+
+
+def sorted_factor(codes: Array, distinct: Any, *, declared: bool) -> Factor:
     found = _plain_levels(distinct)
     if len({type(level) for level in found}) > 1:
         found = tuple(level_name(level) for level in found)

@@ -1,16 +1,22 @@
 """pandas, Polars and Arrow tables, dicts and paths, each as a Table."""
 
+import io
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from countfit.data.files import read_file
+from countfit.data.columns import Column, Factor
+from countfit.data.reading.notes import ATTRIBUTE, Note, as_findings
+from countfit.data.reading.overrides import Overrides
+from countfit.data.reading.table import FileTable
 from countfit.data.table import Table
 from countfit.errors import CountfitError, listed
+from countfit.findings import Finding
 
 
 class PandasTable(Table):
@@ -18,10 +24,32 @@ class PandasTable(Table):
         # Under copy-on-write this shares the memory, yet later edits to the user's table leave it alone.
         self._frame = frame.copy(deep=False)
         self._labels = frame.columns.tolist()
+        # Pandas would copy the record of `cf.read` along with every column.
+        self._reading = self._frame.attrs.pop(ATTRIBUTE, {})
+        self.index_names = list(frame.index.names)
         super().__init__(self._labels, len(frame))
 
     def series(self, place: int) -> "pd.Series[Any]":
         return self._frame[self._labels[place]]
+
+    def convert(self, place: int) -> Column:
+        column = super().convert(place)
+        codes = self._reading.get("codes", {}).get(self.names[place])
+        if codes and isinstance(column, Factor) and codes.keys() >= set(column.levels):
+            return replace(column, numbers=tuple(codes[level] for level in column.levels))
+        return column
+
+    def findings(self, names: Iterable[str]) -> list[Finding]:
+        used = {None, *map(self.find, names), *self._columns}
+        return as_findings(
+            note for note in self._reading.get("notes", ()) if note["column"] in used and self._holds(note)
+        )
+
+    def _holds(self, note: Note) -> bool:
+        if note["level"] is None or note["column"] is None:
+            return True
+        column = self.column(note["column"])
+        return isinstance(column, Factor) and note["level"] in column.levels
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -29,11 +57,6 @@ class PandasTable(Table):
 
     def to_pandas(self) -> pd.DataFrame:
         return self._frame.copy(deep=False)
-
-
-class FileTable(PandasTable):
-    def row_name(self, position: int) -> str:
-        return f"data row {position + 1}"
 
 
 class ArrowTable(Table):
@@ -65,12 +88,19 @@ class PolarsTable(Table):
             return pd.Series(column.to_list())
         return pd.Series(column.to_numpy(), copy=False)
 
+    def convert(self, place: int) -> Column:
+        column = super().convert(place)
+        is_text = self._frame.dtypes[place] == sys.modules["polars"].String
+        return replace(column, declared=False) if is_text and isinstance(column, Factor) else column
+
 
 def as_table(data: Any) -> Table:
+    if isinstance(data, Table):
+        return data
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
-    if isinstance(data, str | os.PathLike):
-        return FileTable(read_file(data))
+    if isinstance(data, str | os.PathLike | io.IOBase):
+        return FileTable(data, Overrides())
     if isinstance(data, Mapping):
         return PandasTable(_frame_from_columns(data))
     # Whoever holds such a table has imported its library, so neither is needed here.
@@ -80,8 +110,8 @@ def as_table(data: Any) -> Table:
     if pyarrow is not None and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
         return ArrowTable(data)
     raise CountfitError(
-        "The data must be a pandas, Polars or Arrow table, a dict of columns, or the path of a CSV or "
-        f"Parquet file, not a {type(data).__name__}.{' Use data.collect().' if hasattr(data, 'collect') else ''}"
+        "The data must be a pandas, Polars or Arrow table, a dict of columns, or the path of a file, "
+        f"not a {type(data).__name__}.{' Use data.collect().' if hasattr(data, 'collect') else ''}"
     )
 
 

@@ -4,27 +4,38 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from countfit.data.columns import Column, Factor, Picked, from_series, level_name
-from countfit.errors import CountfitError, counted, suggest
+from countfit.data.names import CONSTANT_NAMES, folded
+from countfit.errors import CountfitError, counted, listed, suggest
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
 
 
 class Table(ABC):
+    index_names: Sequence[Any] = ()
+
     def __init__(self, names: Sequence[Any], n_rows: int) -> None:
         self.names = [str(name) for name in names]
-        self.n_rows = n_rows
+        self._n_rows = n_rows
         self._places = {name: place for place, name in enumerate(self.names)}
         self._columns: dict[str, Column] = {}
         self._complete: dict[str, bool] = {}
 
     @abstractmethod
     def series(self, place: int) -> "pd.Series[Any]": ...
+
+    def convert(self, place: int) -> Column:
+        return from_series(self.series(place), self.names[place])
+
+    @property
+    def n_rows(self) -> int:
+        return self._n_rows
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -44,23 +55,46 @@ class Table(ABC):
         """What was decided in reading these columns."""
         return []
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._places
+    def find(self, name: str) -> str | None:
+        """The column of this name or else, if there is just one, that whose name differs only in case or padding."""
+        if name in self._places:
+            return name
+        alike = self._alike(name)
+        return alike[0] if len(alike) == 1 else None
 
-    def require(self, name: str) -> None:
-        if name not in self._places and name in self.index.names:
-            raise CountfitError(f"{name!r} is the table's index, not a column. Use data.reset_index().")
-        if name not in self._places:
+    def _alike(self, name: str) -> list[str]:
+        return [] if name in CONSTANT_NAMES else self._by_folded_name.get(folded(name), [])
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self._places:
+            groups.setdefault(folded(name), []).append(name)
+        return groups
+
+    def __contains__(self, name: str) -> bool:
+        return self.find(name) is not None
+
+    def require(self, name: str) -> str:
+        """The table's own name for the column."""
+        found = self.find(name)
+        if found is None:
+            if alike := [repr(other) for other in self._alike(name)]:
+                raise CountfitError(f"{name!r} could mean the columns {listed(alike)}. Spell it as one of them.")
+            if name in self.index_names:
+                raise CountfitError(f"{name!r} is the table's index, not a column. Use data.reset_index().")
             raise CountfitError(f"The data have no column {name!r}. {suggest(name, self.names, 'columns')}")
-        if len(self._places) < len(self.names) and self.names.count(name) > 1:
+        if len(self._places) < len(self.names) and self.names.count(found) > 1:
             raise CountfitError(
-                f"The data have {self.names.count(name)} columns called {name!r}. Rename or drop all but one."
+                f"The data have {self.names.count(found)} columns called {found!r}. Rename or drop all but one."
             )
+        return found
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
-            self.require(name)
-            self._columns[name] = from_series(self.series(self._places[name]), name)
+            name = self.require(name)
+        if name not in self._columns:
+            self._columns[name] = self.convert(self._places[name])
         return self._columns[name]
 
     def is_complete(self, name: str) -> bool:

@@ -1,17 +1,25 @@
 """A category's levels: collected from the fitted rows, and found again in new ones."""
 
+import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from countfit.data.columns import Factor, Level, level_name
+from countfit.data.columns import ISO_DATE, Factor, Level, level_name
+from countfit.data.names import lookalikes, trimmed
+from countfit.data.reading.dates import DATE_ADVICE, date_parts, to_dates
+from countfit.data.reading.numbers import as_number
+from countfit.data.reading.overrides import how_to_say
 from countfit.data.table import Selection
 from countfit.design.encoding import MAX_COLUMNS
 from countfit.design.spec import Reference
-from countfit.design.values import looks_numeric, subject
+from countfit.design.values import subject
 from countfit.errors import CountfitError, counted, suggest
 from countfit.formula.tree import Node
 from countfit.numerics.arrays import Array
+
+_MEASUREMENT = re.compile(r"-?\d+(?:[.,]\d+)? ([^\W\d]{1,12})")
 
 
 def learn_levels(node: Node, factor: Factor, selection: Selection, freq: Array | None, reference: Any) -> Factor:
@@ -24,7 +32,7 @@ def learn_levels(node: Node, factor: Factor, selection: Selection, freq: Array |
     sizes = np.bincount(factor.codes, freq, len(factor.levels))
     # Like R, keep both truth values, so that a constant flag is still named by its true level.
     order = [0, 1] if factor.is_boolean and not sizes[1] else np.flatnonzero(sizes).tolist()
-    _check_is_category(node, factor, order, round(sizes.sum()), selection)
+    _check_is_category(node, factor, sizes, selection)
     if reference is not None:
         levels = [factor.levels[code] for code in order]
         first = int(sizes.argmax()) if reference is Reference.LARGEST else order[_find(reference, levels, node)]
@@ -69,20 +77,80 @@ def _find(wanted: Any, levels: list[Level], node: Node) -> int:
     return place
 
 
-def _check_is_category(node: Node, factor: Factor, present: list[int], n_rows: int, selection: Selection) -> None:
-    """Refuse an identifier, and a column of numbers that a stray word has turned into text."""
-    if not factor.declared and len(present) > 10:
+def _check_is_category(node: Node, factor: Factor, sizes: Array, selection: Selection) -> None:
+    """Refuse an identifier, and text that was not meant as categories or that splits one."""
+    present, n_rows = np.flatnonzero(sizes), round(sizes.sum())
+    if not factor.declared:
         sample = present[:: max(1, len(present) // 500)]
-        if sum(looks_numeric(factor.levels[code]) for code in sample) >= 0.8 * len(sample):
-            words = factor.mapped([not looks_numeric(level) for level in factor.levels], False)
-            fault = f"has text in {selection.cite(words, factor)}" if words.any() else "stores them as text"
-            raise CountfitError(
-                f"{subject(node)} seems to hold numbers, but {fault}.\nMake them numbers or empty cells; "
-                f"if they are codes for categories, write factor({node.text})."
-            )
+        _refuse_numbers(node, factor, sample, sizes, selection)
+        _refuse_dates(node, factor, sample, selection)
     if len(present) > MAX_COLUMNS or len(present) > max(50, 0.9 * n_rows):
         raise CountfitError(
             f"{subject(node)} has {len(present):,} different values in {counted(n_rows, 'row')}, and each would "
             f"get a coefficient of its own. If it is an identifier, leave it out of the formula (after a dot, "
             f"write - {node.text}); otherwise merge its rare levels."
+        )
+    if not factor.declared:
+        _refuse_lookalikes(node, factor, present, sizes, selection)
+
+
+def _refuse_numbers(node: Node, factor: Factor, sample: Array, sizes: Array, selection: Selection) -> None:
+    """One stray word turns a column of numbers into text, and each number would get a coefficient."""
+    texts = [str(factor.levels[code]).strip() for code in sample]
+    is_number = np.array([as_number(text) is not None for text in texts])
+    has_many = len(sample) > 10 and is_number.mean() >= 0.8
+    if has_many or sizes[sample][is_number].sum() > sizes[sample].sum() / 2:
+        is_word = [as_number(str(level).strip()) is None for level in factor.levels]
+        # A few numbers that are all stored as text are codes. A word counts even if `where` has left its rows out.
+        if has_many or any(is_word):
+            words = factor.mapped(is_word, False)
+            fault = f"has text in {selection.cite(words, factor)}" if words.any() else "stores them as text"
+            word = next((str(level) for level in compress(factor.levels, is_word)), None)
+            raise CountfitError(
+                f"{subject(node)} seems to hold numbers, but {fault}.\nMake them numbers or empty cells"
+                + (f", or read a file with {how_to_say('missing', word)}" if word and word.isprintable() else "")
+                + f"; if they are codes for categories, write factor({node.text})."
+            )
+    units = {match[1] if (match := _MEASUREMENT.fullmatch(text)) else None for text in texts}
+    if len(sample) > 20 and len(units) == 1 and None not in units:
+        raise CountfitError(
+            f"{subject(node)} seems to hold numbers with their unit, such as {texts[0]!r}.\nTake the unit out of the "
+            f"cells; if they are categories, write factor({node.text})."
+        )
+
+
+def _refuse_dates(node: Node, factor: Factor, sample: Array, selection: Selection) -> None:
+    """Dates that could not be read as such. Those that a table holds as ISO text throughout are categories."""
+    texts = [str(factor.levels[code]) for code in sample]
+    if 2 * sum(date_parts(text) is not None for text in texts) <= len(texts):
+        return
+    parts = [date_parts(level) for level in factor.levels]
+    readable = [each for each in parts if each is not None]
+    exists = iter(~np.isnat(to_dates(readable, "dmy")) | ~np.isnat(to_dates(readable, "mdy")))
+    broken = factor.mapped([each is None or not next(exists) for each in parts], False)
+    if broken.any():
+        fault, remedy = f"has something else in {selection.cite(broken, factor)}", "Correct or empty those cells."
+    elif all(ISO_DATE.match(text) for text in texts):
+        return
+    else:
+        fault, remedy = f"stores them as text, such as {texts[0]!r}", DATE_ADVICE
+    raise CountfitError(
+        f"{subject(node)} seems to hold dates, but {fault}.\n{remedy} For a category each, write factor({node.text})."
+    )
+
+
+def _refuse_lookalikes(node: Node, factor: Factor, present: Array, sizes: Array, selection: Selection) -> None:
+    """Neither merging nor splitting is safe: `north` is `North`, but the genotype `Aa` is not `AA`."""
+    for group in lookalikes(factor.levels[code] for code in present):
+        usual = max(group, key=lambda level: sizes[factor.levels.index(level)])
+        odd = factor.mapped([level in group and level != usual for level in factor.levels], False)
+        merging = [
+            f", or write {function}({node.text})"
+            for function, change in (("tolower", str.lower), ("trimws", trimmed))
+            if len(set(map(change, group))) == 1
+        ]
+        raise CountfitError(
+            f"{subject(node)} has the level {usual!r}, and the same but for case, spacing or a full stop in "
+            f"{selection.cite(odd, factor)}.\nIf they are one level, correct those cells{''.join(merging)}; "
+            f"if they differ, write factor({node.text})."
         )

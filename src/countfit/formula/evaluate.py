@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from countfit.data.columns import Factor, as_factor, is_missing, level_name
+from countfit.data.columns import Factor, as_factor, is_missing, level_name, sorted_factor
+from countfit.data.names import trimmed
+from countfit.data.reading.numbers import as_number
 from countfit.data.table import Selection, Table
 from countfit.errors import CountfitError, nearest, suggest
 from countfit.formula import bases, operators
@@ -43,6 +45,15 @@ def _factor(x: Any, levels: Any = None) -> Factor:
         raise ValueError("its levels must be a list without repeats, such as c('low', 'high')")
     place = {name: code for code, name in enumerate(wanted)}
     return factor.recoded([place.get(level_name(level), -1) for level in factor.levels], tuple(levels))
+
+
+def _on_text(change: Callable[[str], str]) -> Callable[[Any], Factor]:
+    def function(x: Any) -> Factor:
+        if not isinstance(x, Factor) or not all(isinstance(level, str) for level in x.levels):
+            raise ValueError("it needs a column of text")
+        return sorted_factor(x.codes, [change(str(level)) for level in x.levels], declared=False)
+
+    return function
 
 
 def _list(*values: Any) -> list[Any]:
@@ -81,6 +92,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "factor": _factor,
     "C": _factor,
     "as.factor": _factor,
+    "tolower": _on_text(str.lower),
+    "trimws": _on_text(trimmed),
 }
 for _name in ("log2", "log10", "log1p", "sqrt", "exp", "sin", "cos", "abs", "floor"):
     FUNCTIONS[_name] = _elementwise(getattr(np, _name))
@@ -132,7 +145,8 @@ class Interpreter:
         for name in names_in(node):
             column = self.rows.table.column(name.name) if name.name in self.rows.table else None
             if isinstance(column, Factor) and not column.is_boolean and column.levels:
-                return f"column {name.name!r} holds text such as {column.levels[-1]!r}, not numbers"
+                word = next((level for level in column.levels[::-1] if as_number(level) is None), column.levels[-1])
+                return f"column {name.name!r} holds text such as {word!r}, not numbers"
         return None
 
     def _compute(self, node: Node) -> Any:

@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from countfit.data.columns import ISO_DATE, Factor, boolean_factor, level_name
-from countfit.errors import suggest
+from countfit.data.names import lookalikes
+from countfit.data.reading.dates import DATE_ADVICE, date_parts
+from countfit.errors import listed, suggest
 from countfit.numerics.arrays import Reals
 
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
@@ -41,6 +43,8 @@ class NotNumbersError(ValueError):
 def numbers(value: Any) -> Reals:
     """The value in floating point, so that no product overflows. Dates and durations count days."""
     if isinstance(value, Factor):
+        if value.numbers is not None:
+            return value.mapped(np.array(value.numbers), np.nan)
         if any(isinstance(level, str) for level in value.levels):
             raise NotNumbersError("it holds text where numbers are needed")
         return value.mapped(np.array(value.levels, dtype=float), np.nan)
@@ -121,10 +125,14 @@ def compare(symbol: str, left: Any, right: Any, *, known_levels: bool) -> Factor
         left = as_dates
     if isinstance(left, Factor) and isinstance(right, str):
         if is_ordering and not left.declared:
+            if any(map(date_parts, left.levels[:50])) and dates(right) is not None:
+                raise ValueError(f"its dates were left as text. {DATE_ADVICE}".rstrip("."))
             raise ValueError("text has no order. List the levels that you want, as in x in ['a', 'b']")
         names = [level_name(level) for level in left.levels]
         if known_levels or is_ordering:
             _require_level(right, names)
+        if known_levels:
+            _refuse_lookalikes(left, [right])
         place = names.index(right) if right in names else -2
         return boolean_factor(relation(left.codes, place), left.codes < 0)
     if isinstance(left, Factor) and all(isinstance(level, int) for level in left.levels) and isinstance(right, int):
@@ -145,10 +153,12 @@ def is_among(value: Any, choices: Any, *, known_levels: bool) -> Factor | bool:
         names = [level_name(level) for level in value.levels]
         for choice in sorted(set(choices).difference(names)) if known_levels else ():
             _require_level(choice, names)
+        if known_levels:
+            _refuse_lookalikes(value, choices)
         return boolean_factor(value.mapped(np.isin(names, choices), False), value.codes < 0)
     if _is_dates(value):
         x, wanted = _comparable(value, Factor(np.arange(len(choices)), tuple(choices)))
-    elif isinstance(value, Factor):
+    elif isinstance(value, Factor) and value.numbers is None:
         if any(isinstance(level, str) for level in value.levels):
             raise NotNumbersError("it holds text where numbers are needed")
         among = set(choices)
@@ -157,6 +167,16 @@ def is_among(value: Any, choices: Any, *, known_levels: bool) -> Factor | bool:
         x = value if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" else numbers(value)
         wanted = [_comparable(x[:0] if np.ndim(x) else x, choice)[1] for choice in choices]
     return from_truth(np.isin(x, wanted), x != x)
+
+
+def _refuse_lookalikes(text: Factor, wanted: list[str]) -> None:
+    """Asking for 'north' must not silently pass over the rows of 'North'."""
+    for group in () if text.declared else lookalikes(text.levels):
+        if 0 < len(set(group).intersection(wanted)) < len(group):
+            raise ValueError(
+                f"the column holds {listed([repr(level) for level in group])}. List them all, put tolower() or "
+                "trimws() around the column to make them one, or put factor() around it to keep them apart"
+            )
 
 
 def _require_level(text: str, names: list[str]) -> None:

@@ -1,0 +1,218 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import io
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import compress, islice
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from countfit.data.columns import Column, Factor
+from countfit.data.reading.grid import Cells, LooseGrid, settled_decimal
+from countfit.data.reading.layout import HEADER_ROWS, Row, filled, find_layout
+from countfit.data.reading.notes import note
+from countfit.data.reading.numbers import MISSING
+from countfit.data.reading.overrides import Overrides, how_to_say, separator_name
+from countfit.errors import counted
+from countfit.numerics.arrays import Array
+
+_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+# Of equals the first wins: commas also stand in text and in numbers.
+_SEPARATORS = "\t;|,"
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t|]*[\r\n]', re.IGNORECASE)
+_SAMPLE_ROWS = 1_200
+_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d{1,15}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_WORD = re.compile(r"(?!true|false|inf|nan)[^\W\d]", re.IGNORECASE)
+# The first byte of each cell: enough to see that a row has the right number of them.
+_SKIPPED = "S1"
+_LARGE = 5_000_000
+_BLOCK = 1 << 18
+
+
+class TextGrid(LooseGrid):
+    def __init__(self, content: Path | bytes, overrides: Overrides) -> None:
+        """A path is better than its bytes, since pandas then reads on several cores."""
+        self._content = content
+        with self._bytes() as file:
+            self._encoding = overrides.encoding or _encoding_of(file)
+            self._size = file.seek(0, io.SEEK_END)
+        with self._text() as text:
+            start = text.read(csv.field_size_limit())
+        if "\0" in start[:100].partition("\n")[0].rstrip("\0\r"):
+            raise ValueError(
+                f"it is not text, or its encoding must be named, as in {how_to_say('encoding', 'utf-16-le')}"
+            )
+        hint = _EXCEL_HINT.match(start)
+        self._sep = overrides.sep or (hint[1] if hint else _separator_of(start))
+        # Skipping spaces slows the parser by a quarter. It matters only before quotes, as cells are trimmed anyway.
+        self._is_padded = f"{self._sep} " in start or start.startswith(" ") or "\n " in start
+        rows: list[Row] = list(islice(self._rows(), min(overrides.header or 0, self._size) + _SAMPLE_ROWS))
+        if hint:
+            rows[0] = []
+        layout = find_layout(rows, overrides.header)
+        decimal = settled_decimal(overrides.decimal, layout.marks)
+        super().__init__(layout, decimal or ("." if self._sep == "," else None))
+        self._width = len(rows[layout.header])
+        self._room = max(map(len, rows[layout.header :]))
+        self._last_is_blank = np.zeros(0, dtype=bool)
+        self.decisions |= {"sep": self._sep, "encoding": self._encoding.replace("_", "-")}
+        if self._sep not in ",\t":
+            self.unusual.insert(0, f"{separator_name(self._sep)} between the columns")
+        if self._encoding != "utf_8":
+            self.unusual.insert(0, f"the encoding {_ENCODINGS.get(self._encoding, self._encoding)}")
+
+    def witnesses(self) -> list[int]:
+        """Without identifiers and free text, which in a large file cost more than all the rest."""
+        if self._size < _LARGE:
+            return super().witnesses()
+        most = len(self.layout.sample) / 2
+        return [p for p in super().witnesses() if self._is_plain(p) or len(self._sampled(p)) < most] or [0]
+
+    def read(self, places: Sequence[int]) -> dict[int, Cells]:
+        """Pandas converts the columns of plain numbers. Any that turns out to hold more is read again, as text."""
+        plain = [place for place in places if self._is_plain(place)]
+        columns = self._parse(plain, [place for place in places if place not in set(plain)])
+        failed = [place for place in plain if place not in columns]
+        return columns | (self._parse([], failed) if failed else {})
+
+    def rows_at(self, mask: Array) -> Iterator[Row]:
+        return compress(islice(self._rows(), self.layout.start, None), mask.tolist())
+
+    def data_rows(self, witnesses: Sequence[Column], n_rows: int) -> Array:
+        keep = super().data_rows(witnesses, n_rows)
+        suspect = self._last_is_blank & keep
+        if suspect.any() and self._count_separators() != (n_rows + 1) * (self._width - 1):
+            lengths = np.fromiter(map(len, self.rows_at(suspect)), int)
+            if len(short := np.flatnonzero(suspect)[: len(lengths)][lengths <= self.positions[-1]]):
+                message = (
+                    f"There are fewer cells than names in {counted(len(short), 'row')} of the file, first in row "
+                    f"{short[0] + self.first_row:,}. The last cells were taken to be the empty ones; if another "
+                    "was left out, values stand in the wrong columns."
+                )
+                self.notes.append(note(message, warn=True))
+        return keep
+
+    def _bytes(self) -> IO[bytes]:
+        return io.BytesIO(self._content) if isinstance(self._content, bytes) else self._content.open("rb")
+
+    def _count_separators(self) -> int:
+        with self._bytes() as file:
+            blocks = iter(lambda: file.read(_BLOCK), b"")
+            return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self._sep))) for block in blocks)
+
+    @contextmanager
+    def _text(self) -> Iterator[IO[str]]:
+        with self._bytes() as file, io.TextIOWrapper(file, self._encoding, newline="") as text:
+            if text.read(1) != "\ufeff":
+                text.seek(0)
+            yield text
+
+    def _rows(self) -> Iterator[list[str]]:
+        with self._text() as text:
+            yield from csv.reader(text, delimiter=self._sep, skipinitialspace=self._is_padded)
+
+    def _sampled(self, place: int) -> set[str]:
+        position = self.positions[place]
+        return {str(row[position]) for row in self.layout.sample if position < len(row)}
+
+    def _is_plain(self, place: int) -> bool:
+        return all(map(_PLAIN_NUMBER.fullmatch, self._sampled(place) - MISSING))
+
+    def _has_word(self, place: int) -> bool:
+        """Categories are the quickest way to read text, but without a word among them pandas makes them numbers."""
+        return any(_WORD.match(cell) for cell in self._sampled(place) - MISSING)
+
+    def _parse(self, numbers: Sequence[int], texts: Sequence[int]) -> dict[int, Cells]:
+        """The `texts`, and those of the `numbers` that are nothing else."""
+        # `usecols` would overlook a row with too many cells, whose values may all have shifted.
+        types: dict[int, Any] = dict.fromkeys(range(self._room + 1), _SKIPPED)
+        types |= {self.positions[place]: "category" if self._has_word(place) else object for place in texts}
+        for place in numbers:
+            del types[self.positions[place]]
+        missing = {self.positions[place]: sorted(MISSING) for place in numbers}
+        frame = self._frame(types, missing | {self.positions[place]: [""] for place in texts})
+
+        for position in range(self._width, self._room + 1):
+            if (extra := _first_bytes(frame[position])).any():
+                raise self._too_long(int(extra.nonzero()[0][0]) + self.first_row)
+        last, is_skipped = frame[self.positions[-1]], types.get(self.positions[-1]) == _SKIPPED
+        self._last_is_blank = _first_bytes(last) == 0 if is_skipped else last.isna().to_numpy()
+        columns: dict[int, Cells] = {}
+        for place in numbers:
+            if (values := frame[self.positions[place]]).dtype.kind in "if":
+                columns[place] = values.to_numpy()
+        for place in texts:
+            cells = frame[self.positions[place]].array
+            codes, distinct = (cells.codes, cells.categories) if cells.dtype == "category" else pd.factorize(cells)
+            columns[place] = Factor(codes, tuple(distinct.tolist()), declared=False)
+        return columns
+
+    def _frame(self, types: dict[int, Any], missing: dict[int, list[str]]) -> pd.DataFrame:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            try:
+                return pd.read_csv(
+                    io.BytesIO(self._content) if isinstance(self._content, bytes) else self._content,
+                    compression=None,
+                    encoding=self._encoding,
+                    sep=self._sep,
+                    # While the mark is in doubt, a number with either must fail here and be looked at as text.
+                    decimal=self.decimal if self.decimal not in (None, self._sep) else "\a",
+                    names=range(self._room + 1),
+                    skiprows=self.layout.start,
+                    index_col=False,
+                    dtype=types,
+                    na_values=missing,
+                    keep_default_na=False,
+                    skipinitialspace=self._is_padded,
+                    skip_blank_lines=False,
+                )
+            except pd.errors.ParserError as error:
+                if line := re.search(r"fields in line (\d+)", str(error)):
+                    raise self._too_long(int(line[1])) from None
+                if line := re.search(r"inside string starting at row (\d+)", str(error)):
+                    raise ValueError(f"a quotation mark in row {int(line[1]) + 1:,} is never closed") from None
+                raise
+
+    def _too_long(self, row: int) -> ValueError:
+        return ValueError(
+            f"row {row:,} has more fields than the {self._width} in the row of names, row {self.layout.header + 1}. "
+            f"Name every column and put quotes around cells that hold {separator_name(self._sep)} or, if those do "
+            f"not separate the columns, say what does, as in {how_to_say('sep', ',' if self._sep == ';' else ';')}"
+        )
+
+
+def _first_bytes(skipped: "pd.Series[Any]") -> Array:
+    return np.asarray(skipped, dtype=_SKIPPED).view(np.uint8)
+
+
+def _encoding_of(file: IO[bytes]) -> str:
+    # ASCII tells the library nothing, and is all that most large files hold.
+    while (block := file.read(_BLOCK)) and block.isascii():
+        pass
+    content = block + file.read()
+    match = charset_normalizer.from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=1.0).best()
+    if match is None:
+        remedy = f"Name its encoding, as in {how_to_say('encoding', 'cp1250')}"
+        raise ValueError(f"it is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
+    return match.encoding
+
+
+def _separator_of(start: str) -> str:
+    """The sign that gives the most rows one length. `csv.Sniffer` is misled by titles and by decimal commas."""
+
+    def agreement(sep: str) -> int:
+        rows = csv.reader(io.StringIO(start, newline=""), delimiter=sep, skipinitialspace=True)
+        lengths = Counter(len(row) for row in islice(rows, HEADER_ROWS) if len(row) > 1 and filled(row))
+        return max(lengths.values(), default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    return best if agreement(best) else ","
