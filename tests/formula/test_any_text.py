@@ -11,7 +11,7 @@ from support import fit_refusal, simulated
 import countfit as cf
 
 TABLE = simulated(40).assign(flag=lambda data: data.x > 0)
-ATOMS = ["x", "z", "g", "f", "flag", ".", "0", "1", "3", "1e999", "'a'", "TRUE", "c()", "c(1, 3)", "c('a', 'b')"]
+ATOMS = ["x", "z", "g", "f", "flag", ".", "0", "1", "3", "X", "1e999", "'a'", "TRUE", "c()", "c(1, 3)", "c('a', 'b')"]
 OPERATORS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|", "~", "not in"]
 FUNCTIONS = [
     "",
@@ -30,6 +30,11 @@ FUNCTIONS = [
     "is.na",
     "pmin",
     "c",
+    "tolower",
+    "ifelse",
+    "seq",
+    "mean",
+    "as.numeric",
 ]
 KEYWORDS = ["", "df=", "knots=", "degree=", "levels=", "labels=", "center=", "Boundary.knots="]
 
@@ -82,6 +87,21 @@ def test_any_text_gives_a_fit_or_a_refusal(place, text):
 def test_python_is_refused_and_not_run(place, code, tmp_path):
     fit_refusal(data=TABLE, **PLACES[place](code.format(path=repr(str(tmp_path / "ran")))))
     assert list(tmp_path.iterdir()) == []
+
+
+FULL_CROSS = f"({'*'.join(f'I(x^{power})' for power in range(12))})"
+COSTLY = {
+    "products": (":".join([FULL_CROSS] * 500), "products of terms"),
+    "ranges": (f"I(x %in% c({'1:99999, ' * 10_000}1))", "values in all"),
+    "knots": ("+".join(f"bs(x + {shift}, df=500)" for shift in range(4000)), "knots in all"),
+    "changes of precedence": ("I(" * 90 + "x" + "^1 %% 9 * 1 + 1 > 0 & TRUE | TRUE)" * 90, "nested"),
+}
+
+
+@pytest.mark.parametrize("kind", COSTLY)
+def test_text_that_asks_for_boundless_work_is_refused(kind):
+    terms, phrase = COSTLY[kind]
+    assert phrase in fit_refusal(f"y ~ {terms}", TABLE)
 
 
 @pytest.mark.parametrize("basis", ["poly(x, 1)", "poly(x, 2)"])

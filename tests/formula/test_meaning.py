@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_same_fit, changed
+from support import assert_same_fit, changed, fit_refusal
 
 import countfit as cf
 
@@ -73,6 +73,11 @@ def test_where_keeps_the_rows_for_which_it_is_true(where, data):
     fit = cf.fit("y ~ 1", table, family="poisson", where=where)
     assert list(fit.augment().index) == list(table.index[FILTERS[where](table)])
     assert fit.glance()["n_dropped"] == 0
+
+
+@pytest.mark.parametrize("where", ["g < 'b'", "'b' <= g"])
+def test_plain_text_has_no_order(where, data):
+    assert "text has no order" in fit_refusal("y ~ 1", data, where=where)
 
 
 def test_where_applies_before_any_value_is_refused(data):

@@ -9,7 +9,7 @@ import numpy as np
 from countfit.data.columns import ISO_DATE, Factor, Level, level_name
 from countfit.data.names import lookalikes, trimmed
 from countfit.data.reading.dates import DATE_ADVICE, date_parts, to_dates
-from countfit.data.reading.numbers import as_number
+from countfit.data.reading.numbers import are_mostly_numbers, as_number
 from countfit.data.reading.overrides import how_to_say
 from countfit.data.table import Selection
 from countfit.design.encoding import MAX_COLUMNS
@@ -98,11 +98,10 @@ def _refuse_numbers(node: Node, factor: Factor, sample: Array, sizes: Array, sel
     """One stray word turns a column of numbers into text, and each number would get a coefficient."""
     texts = [str(factor.levels[code]).strip() for code in sample]
     is_number = np.array([as_number(text) is not None for text in texts])
-    has_many = len(sample) > 10 and is_number.mean() >= 0.8
-    if has_many or sizes[sample][is_number].sum() > sizes[sample].sum() / 2:
+    if are_mostly_numbers(is_number, sizes[sample]):
         is_word = [as_number(str(level).strip()) is None for level in factor.levels]
         # A few numbers that are all stored as text are codes. A word counts even if `where` has left its rows out.
-        if has_many or any(is_word):
+        if len(sample) > 10 or any(is_word):
             words = factor.mapped(is_word, False)
             fault = f"has text in {selection.cite(words, factor)}" if words.any() else "stores them as text"
             word = next((str(level) for level in compress(factor.levels, is_word)), None)

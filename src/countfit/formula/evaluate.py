@@ -20,6 +20,9 @@ from countfit.formula.operators import NotNumbersError, numbers
 from countfit.formula.tree import Call, Chain, Literal, Name, Node, Prefix, names_in
 from countfit.numerics.arrays import Array
 
+MAX_LISTED = 1_000_000
+MAX_KNOTS = 20_000
+
 # A column of the same name comes first.
 CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "pi": math.pi, "Inf": math.inf}
 
@@ -124,6 +127,8 @@ class Interpreter:
     freq: Array | None = None
     # Whether these are the rows being fitted, where a level that never occurs must be a typing mistake.
     fitting: bool = True
+    # A range of a few characters makes a long list, so the length of the text does not bound this.
+    n_listed: int = 0
 
     def value(self, node: Node) -> Any:
         if isinstance(node, Name):
@@ -133,7 +138,11 @@ class Interpreter:
         if isinstance(node, Literal):
             return node.value
         try:
-            return self._compute(node)
+            value = self._compute(node)
+            self.n_listed += len(value) if isinstance(value, list) else 0
+            if self.n_listed > MAX_LISTED:
+                raise ValueError(f"its lists hold more than {MAX_LISTED:,} values in all")
+            return value
         except CountfitError:
             raise
         except ValueError as error:
@@ -145,8 +154,10 @@ class Interpreter:
         for name in names_in(node):
             column = self.rows.table.column(name.name) if name.name in self.rows.table else None
             if isinstance(column, Factor) and not column.is_boolean and column.levels:
-                word = next((level for level in column.levels[::-1] if as_number(level) is None), column.levels[-1])
-                return f"column {name.name!r} holds text such as {word!r}, not numbers"
+                words = column.mapped([as_number(level) is None for level in column.levels], False)
+                if words.any() and any(map(as_number, column.levels)):
+                    return f"column {name.name!r} has text in {Selection(self.rows.table).cite(words, column)}"
+                return f"column {name.name!r} holds text such as {column.levels[-1]!r}, not numbers"
         return None
 
     def _compute(self, node: Node) -> Any:
@@ -220,6 +231,8 @@ class Interpreter:
         if np.ndim(x) != 1 or any(isinstance(v, Factor | np.ndarray) for v in [*arguments[1:], *keywords.values()]):
             raise ValueError("it takes one column, and then plain values")
         if node.text not in self.learned:
+            if sum(len(each.get("knots", ())) for each in self.learned.values()) > MAX_KNOTS:
+                raise ValueError(f"the formula's curves have more than {MAX_KNOTS:,} knots in all")
             # Other rows are refused later, when it is known which they are.
             finite = np.isfinite(x)
             if not finite.any():

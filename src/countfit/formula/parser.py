@@ -35,6 +35,7 @@ _PRECEDENCE = {
     "^": 11,
 }
 _NEGATION, _SIGN = 4, 10
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep."
 _BACK_TICKS = "Put a name with spaces or signs between back-ticks, as in `calls per day`."
 
 
@@ -64,13 +65,19 @@ class _Parser:
     def whole(self) -> Node:
         node = self.expression(0)
         self.expect("")
+        # Each change of precedence nests too, without a deeper call here.
+        layer: tuple[Node, ...] = (node,)
+        for _ in range(MAX_DEPTH):
+            layer = tuple(child for parent in layer for child in parent.children)
+        if layer:
+            raise layer[0].place.error(f"Cannot read the {self.what}: {_TOO_DEEP}")
         return node
 
     def expression(self, floor: int) -> Node:
         """Operands and the operators between them that bind more tightly than `floor`."""
         self.depth += 1
         if self.depth > MAX_DEPTH:
-            raise self.error(f"it is nested more than {MAX_DEPTH} levels deep.")
+            raise self.error(_TOO_DEEP)
         left = self.operand()
         while (precedence := _PRECEDENCE.get(self.infix(), 0)) > floor:
             operands, operators = [left], []

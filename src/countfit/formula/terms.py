@@ -7,6 +7,8 @@ from countfit.formula import tree
 from countfit.formula.tree import Call, Chain, Dot, Literal, Node, Prefix
 
 MAX_TERMS = 5_000
+# Crossing terms that are then found to be repeats takes time, however few are left.
+MAX_PRODUCTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class _Expander:
     def __init__(self, dot: Sequence[str]) -> None:
         self.dot = dot
         self.intercept = True
+        self.n_products = 0
         self.variables: dict[str, Node] = {}
         self.bits: dict[str, int] = {}
         self.offsets: dict[str, Node] = {}
@@ -83,6 +86,7 @@ class _Expander:
     def product(self, node: Node) -> list[int]:
         if isinstance(node, Dot):
             _check_size(len(self.dot), node)
+            self.spend(len(self.dot), node)
             return [self.variable(tree.name(column, node.place)) for column in self.dot]
         if isinstance(node, Chain) and node.operators[0] == "^":
             return self.power(node)
@@ -97,11 +101,11 @@ class _Expander:
         for operator, operand in zip(node.operators, node.operands[1:], strict=True):
             right = self.sum(operand, None)
             if operator == "/":
-                left = left + _cross([_union(left)], right, operand)
+                left = left + self.cross([_union(left)], right, operand)
             elif operator == "%in%":
-                left = _cross(left, [_union(right)], operand)
+                left = self.cross(left, [_union(right)], operand)
             else:
-                left = (left + right if operator == "*" else []) + _cross(left, right, operand)
+                left = (left + right if operator == "*" else []) + self.cross(left, right, operand)
             left = list(dict.fromkeys(left))
             _check_size(len(left), operand)
         return left
@@ -116,8 +120,23 @@ class _Expander:
             raise node.place.error(f"Among terms, ^ crosses terms and is no power. Write I({node.text}).")
         terms = base
         for _ in range(min(int(degree), len(base)) - 1):
-            terms = _cross(base, terms, node)
+            terms = self.cross(base, terms, node)
         return terms
+
+    def cross(self, left: list[int], right: list[int], node: Node) -> list[int]:
+        terms: dict[int, None] = {}
+        for first in left:
+            terms.update(dict.fromkeys(first | second for second in right))
+            _check_size(len(terms), node)
+            self.spend(len(right), node)
+        return list(terms)
+
+    def spend(self, n_products: int, node: Node) -> None:
+        self.n_products += n_products
+        if self.n_products > MAX_PRODUCTS:
+            raise node.place.error(
+                f"Expanding the formula takes more than {MAX_PRODUCTS:,} products of terms. Take out the repeats."
+            )
 
     def variable(self, node: Node) -> int:
         if node.text not in self.bits:
@@ -133,14 +152,6 @@ def _operators(node: Chain | Prefix) -> tuple[str, ...]:
 
 def _flipped(positive: bool | None) -> bool | None:
     return None if positive is None else not positive
-
-
-def _cross(left: list[int], right: list[int], node: Node) -> list[int]:
-    terms: dict[int, None] = {}
-    for first in left:
-        terms.update(dict.fromkeys(first | second for second in right))
-        _check_size(len(terms), node)
-    return list(terms)
 
 
 def _union(masks: Iterable[int]) -> int:

@@ -13,13 +13,13 @@ from countfit.data.columns import Column, Factor, level_name, sorted_factor
 from countfit.data.names import trimmed
 from countfit.data.reading.dates import date_parts, possible_orders, to_dates
 from countfit.data.reading.notes import Note, note, quoted
-from countfit.data.reading.numbers import MISSING, Number, as_number, marks_shown
+from countfit.data.reading.numbers import MISSING, Number, are_mostly_numbers, as_number, marks_shown
 from countfit.data.reading.overrides import Overrides, how_to_say
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 
 _NEVER_A_LEVEL = ("", "#N/A", "#NULL!")
-_DOUBTFUL_LEVELS = MISSING - {"None", "na", "-", "--", "?", "\N{EN DASH}", "\N{EM DASH}"}
+_DOUBTFUL_LEVELS = MISSING - {"na", "?"}
 _TRUTH_VALUES = {"false": 0, "true": 1}
 # Floating point would merge identifiers that are longer.
 _MOST_DIGITS = 15
@@ -40,7 +40,8 @@ class CellReader:
     def read(self, cells: Column, *, is_typed: bool = False) -> Column:
         """In a format that `is_typed`, text was meant as text."""
         if not isinstance(cells, Factor):
-            return self._without_missing_codes(cells)
+            numbers = self._without_missing_codes(cells)
+            return _whole_if_possible(numbers) if self.has_lost_rows and not is_typed else numbers
         absent = {*_NEVER_A_LEVEL, *(self.overrides.missing or ())}
         tidy = [trimmed(cell) if isinstance(cell, str) else cell for cell in cells.levels]
         occurs = np.isin(np.arange(len(tidy)), cells.codes) if self.has_lost_rows else [True] * len(tidy)
@@ -75,8 +76,9 @@ class CellReader:
             # It stays text and is refused where it is used, by a message that should cite only the words.
             mark = next(iter(marks_shown(found) & {","}), self.decimal or ".")
             plain = [_respelled(cell, number, mark) for cell, number in zip(cells.levels, numbers, strict=True)]
-            # A column such as 1, 2, A, NA may be codes, whose NA is then a level like any other.
-            is_numeric = 2 * np.count_nonzero(cells.mapped([n is not None for n in numbers], False)) > len(cells.codes)
+            # Among codes such as 1, A and B, NA is a level like any other.
+            sizes = np.bincount(cells.codes[cells.codes >= 0], minlength=len(numbers))
+            is_numeric = are_mostly_numbers(np.array([number is not None for number in numbers]), sizes)
             return sorted_factor(cells.codes, plain, declared=False) if is_numeric else None
         if any(isinstance(cell, str) and cell.isdecimal() and len(cell) > _MOST_DIGITS for cell in cells.levels):
             texts = [level_name(cell) for cell in cells.levels]
@@ -87,9 +89,7 @@ class CellReader:
         if "%" in units and any(not number.unit and number.by_point for number in found):
             return None
         self._note_spelling(cells.levels, found, values, mark)
-        column = self._without_missing_codes(cells.mapped(values, np.nan))
-        is_whole = (column == np.rint(column)).all() and np.abs(column).max(initial=0) < 2**53
-        return column.astype(np.int64) if is_whole else column
+        return _whole_if_possible(self._without_missing_codes(cells.mapped(values, np.nan)))
 
     def _decimal_mark(self, cells: Sequence[Any], numbers: list[Number]) -> str:
         """The user's word comes first, then the column's own evidence, then the rest of the file."""
@@ -180,10 +180,15 @@ def lenient_numbers(cells: Column, decimal: str | None) -> Array | None:
     return cells.mapped(np.array([number and number.under(mark) for number in numbers], dtype=float), np.nan)
 
 
+def _whole_if_possible(column: Array) -> Array:
+    is_whole = (column == np.rint(column)).all() and np.abs(column).max(initial=0) < 2**53
+    return column.astype(np.int64) if is_whole else column
+
+
 def _mostly(cells: Sequence[Any], parse: Any) -> bool:
-    """Whether at least half of the cells parse, judged by a sample."""
+    """Whether a fair share of the cells parse, judged by a sample."""
     sample = cells[:: 1 + len(cells) // 200]
-    return 2 * sum(parse(cell) is not None for cell in sample) >= len(sample)
+    return 4 * sum(parse(cell) is not None for cell in sample) >= len(sample)
 
 
 def _relabelled(cells: Factor, labels: Sequence[Any]) -> Factor:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import warnings
 from collections import Counter
@@ -46,6 +47,7 @@ class TextGrid(LooseGrid):
             self._size = file.seek(0, io.SEEK_END)
         with self._text() as text:
             start = text.read(csv.field_size_limit())
+            self._has_usual_ends = text.newlines in ("\n", "\r\n")
         if "\0" in start[:100].partition("\n")[0].rstrip("\0\r"):
             raise ValueError(
                 f"it is not text, or its encoding must be named, as in {how_to_say('encoding', 'utf-16-le')}"
@@ -62,7 +64,7 @@ class TextGrid(LooseGrid):
         super().__init__(layout, decimal or ("." if self._sep == "," else None))
         self._width = len(rows[layout.header])
         self._room = max(map(len, rows[layout.header :]))
-        self._last_is_blank = np.zeros(0, dtype=bool)
+        self._last_is_blank: Array = np.zeros(0, dtype=bool)
         self.decisions |= {"sep": self._sep, "encoding": self._encoding.replace("_", "-")}
         if self._sep not in ",\t":
             self.unusual.insert(0, f"{separator_name(self._sep)} between the columns")
@@ -109,8 +111,8 @@ class TextGrid(LooseGrid):
             return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self._sep))) for block in blocks)
 
     @contextmanager
-    def _text(self) -> Iterator[IO[str]]:
-        with self._bytes() as file, io.TextIOWrapper(file, self._encoding, newline="") as text:
+    def _text(self) -> Iterator[io.TextIOWrapper]:
+        with self._bytes() as file, io.TextIOWrapper(file, self._encoding) as text:
             if text.read(1) != "\ufeff":
                 text.seek(0)
             yield text
@@ -118,6 +120,16 @@ class TextGrid(LooseGrid):
     def _rows(self) -> Iterator[list[str]]:
         with self._text() as text:
             yield from csv.reader(text, delimiter=self._sep, skipinitialspace=self._is_padded)
+
+    @contextmanager
+    def _body(self) -> Iterator[tuple[Any, int]]:
+        """What pandas is to read, and how many rows of that to skip. It miscounts empty rows that end in CR."""
+        if self._has_usual_ends and self.layout.start == 1:
+            yield io.BytesIO(self._content) if isinstance(self._content, bytes) else self._content, 1
+            return
+        with self._text() as text:
+            list(islice(csv.reader(text, delimiter=self._sep, skipinitialspace=self._is_padded), self.layout.start))
+            yield text, 0
 
     def _sampled(self, place: int) -> set[str]:
         position = self.positions[place]
@@ -156,18 +168,18 @@ class TextGrid(LooseGrid):
         return columns
 
     def _frame(self, types: dict[int, Any], missing: dict[int, list[str]]) -> pd.DataFrame:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), self._body() as (body, n_skipped):
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             try:
                 return pd.read_csv(
-                    io.BytesIO(self._content) if isinstance(self._content, bytes) else self._content,
+                    body,
                     compression=None,
-                    encoding=self._encoding,
+                    encoding=self._encoding if n_skipped else None,
                     sep=self._sep,
                     # While the mark is in doubt, a number with either must fail here and be looked at as text.
                     decimal=self.decimal if self.decimal not in (None, self._sep) else "\a",
                     names=range(self._room + 1),
-                    skiprows=self.layout.start,
+                    skiprows=n_skipped,
                     index_col=False,
                     dtype=types,
                     na_values=missing,
@@ -177,9 +189,10 @@ class TextGrid(LooseGrid):
                 )
             except pd.errors.ParserError as error:
                 if line := re.search(r"fields in line (\d+)", str(error)):
-                    raise self._too_long(int(line[1])) from None
+                    raise self._too_long(int(line[1]) + self.layout.start - n_skipped) from None
                 if line := re.search(r"inside string starting at row (\d+)", str(error)):
-                    raise ValueError(f"a quotation mark in row {int(line[1]) + 1:,} is never closed") from None
+                    row = int(line[1]) + self.first_row - n_skipped
+                    raise ValueError(f"a quotation mark in row {row:,} is never closed") from None
                 raise
 
     def _too_long(self, row: int) -> ValueError:
@@ -198,19 +211,21 @@ def _encoding_of(file: IO[bytes]) -> str:
     # ASCII tells the library nothing, and is all that most large files hold.
     while (block := file.read(_BLOCK)) and block.isascii():
         pass
-    content = block + file.read()
-    match = charset_normalizer.from_bytes(content, cp_isolation=list(_ENCODINGS), threshold=1.0).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(
+        block + file.read(), cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+    )
+    if not matches:
         remedy = f"Name its encoding, as in {how_to_say('encoding', 'cp1250')}"
         raise ValueError(f"it is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
-    return match.encoding
+    # Not `best()`, which ranks by likeness to prose and takes UTF-8 numbers with a true minus sign for cp1252.
+    return min((match.encoding for match in matches), key=list(_ENCODINGS).index)
 
 
 def _separator_of(start: str) -> str:
     """The sign that gives the most rows one length. `csv.Sniffer` is misled by titles and by decimal commas."""
 
     def agreement(sep: str) -> int:
-        rows = csv.reader(io.StringIO(start, newline=""), delimiter=sep, skipinitialspace=True)
+        rows = csv.reader(io.StringIO(start), delimiter=sep, skipinitialspace=True)
         lengths = Counter(len(row) for row in islice(rows, HEADER_ROWS) if len(row) > 1 and filled(row))
         return max(lengths.values(), default=0)
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, CellError, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from countfit.data.columns import Factor
 from countfit.data.names import folded
@@ -84,12 +84,21 @@ def _sheets_with_data(book: CalamineWorkbook, names: list[str]) -> list[str]:
 
 def _rows(book: CalamineWorkbook, name: str, most: int | None = None) -> list[Row]:
     """From A1, so that rows keep the numbers that the user sees."""
-    sheet = book.get_sheet_by_name(name)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     if sheet.end is None:
         return []
     if (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
         raise ValueError(f"its sheet {name!r} spans more than {MAX_CELLS:,} cells. Save the table as CSV")
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
+    # A label that is merged down several rows belongs to each of them.
+    for (top, left), (bottom, _) in merged:
+        if top < len(rows) and left < len(rows[top]) and isinstance(label := rows[top][left], str):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = label
     return [[cell if type(cell) in (str, float) else _plain(cell) for cell in row] for row in rows]
 
 

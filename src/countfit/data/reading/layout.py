@@ -76,7 +76,9 @@ def is_remark(row: Row, n_columns: int) -> bool:
     if n_columns < 2 or is_value(cells[0]):
         return False
     first = str(cells[0]).strip()
-    return first.endswith(":") or (len(cells) == 1 and (len(row) == 1 or " " in first or not first[0].isalnum()))
+    if len(cells) > 1:
+        return first.endswith(":") and not any(map(as_number, cells))
+    return len(row) == 1 or " " in first or not (first[0].isalnum() and first[-1] != ":")
 
 
 def _numeric_columns(rows: Sequence[Row]) -> set[int]:
@@ -136,7 +138,8 @@ def _holds_units(row: Row, below: Sequence[Row], numeric: set[int]) -> bool:
     words = [cell for cell in cells if isinstance(cell, str) and not is_value(cell) and cell[0] not in "<>#"]
     if not words or len(words) < len(cells) or _recurs(row, below):
         return False
-    return len(set(words)) > 1 or all(word[0] in "([" for word in words)
+    is_a_rule = len(row) > 1 and all(set(str(row[place])) <= set("-=_: ") for place in filled(row))
+    return len(set(words)) > 1 or is_a_rule or all(word[0] in "([" for word in words)
 
 
 def _names(header: Row, body: Sequence[Row]) -> dict[int, str]:

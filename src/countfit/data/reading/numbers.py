@@ -4,17 +4,21 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from countfit.numerics.arrays import Array
+
 # These mean "missing" among numbers and dates only: in a column of text, NA may be North America.
+# A dash and None are not among them, since in a table of counts they often mean 0.
 MISSING = frozenset(
     [
-        *("", ".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "#N/A", "#NULL!", "<NA>", "\\N"),
-        *("NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "NULL", "null", "None"),
+        *("", ".", "..", "?", "#N/A", "#NULL!", "<NA>", "\\N"),
+        *("NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "NULL", "null"),
     ]
 )
 
 _PLAIN_FORMS = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "\N{THIN SPACE}": " "}
     | {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+    | {chr(ord(sign) + 0xFEE0): sign for sign in "0123456789+-.,%"}  # Full-width forms.
 )
 _DRESSED = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])?(?P<before>[$€£¥₹] ?)?(?P<inner>-)?"
@@ -64,6 +68,14 @@ def _value(digits: str, decimal: str, divisor: int) -> float | None:
     for grouping in ("," if decimal == "." else ".", " ", "'"):
         digits = digits.replace(grouping, "")
     return float(digits.replace(",", ".")) / divisor
+
+
+def are_mostly_numbers(is_number: Array, sizes: Array) -> bool:
+    """Whether distinct cells, each in `sizes` rows, are numbers with stray words, and not categories."""
+    n_numbers = int(is_number.sum())
+    n_words = len(is_number) - n_numbers
+    fill_most_rows = bool(sizes[is_number].sum() > sizes.sum() / 2)
+    return fill_most_rows or n_numbers >= 2 * max(n_words, 1) or n_numbers > max(10, n_words / 2)
 
 
 def marks_shown(numbers: Iterable[Number | None]) -> set[str]:

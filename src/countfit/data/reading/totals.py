@@ -71,15 +71,14 @@ class Totals:
         others = self._plain.copy()
         others[row] = False
         terms = sum(_terms_summed(values, row, others) for values in self._numbers)
-        has_gap = any(
-            is_missing(column[row : row + 1])[0] and not is_missing(column[others]).any() for column in self._texts
-        )
-        if terms >= (2 if has_gap or _SURELY.fullmatch(label) else 3 if label else _CONVINCING):
+        gaps = [c for c in self.columns if is_missing(c[row : row + 1])[0] and not is_missing(c[others]).any()]
+        lacks_text = any(gap is text for gap in gaps for text in self._texts)
+        if terms >= (2 if lacks_text or _SURELY.fullmatch(label) else 3 if label else _CONVINCING):
             return True
         if not (_SURELY.fullmatch(label) or _STATISTIC.fullmatch(label)):
             return False
         among_numbers = not any(mask[row] and c is text for c, mask in self._labelled for text in self._texts)
-        if has_gap or among_numbers or any(_is_statistic(values, row, others) for values in self._numbers):
+        if gaps or among_numbers or any(_is_statistic(values, row, others) for values in self._numbers):
             return True
         return bool(_SURELY.fullmatch(label)) and self._in_doubt([row], "it is not the sum of the other rows")
 
