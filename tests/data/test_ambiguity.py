@@ -95,6 +95,17 @@ def test_na_among_text_stays_a_level_with_a_warning_until_it_is_settled():
     assert cf.read(file(text), missing=[]).attrs["countfit"]["notes"] == []
 
 
+def test_na_without_quotes_is_missing_where_all_text_has_them():
+    from_r = '"","y","g"\n"1",2,"EU"\n"2",3,NA\n"3",4,"US"\n'
+    assert cf.read(file(from_r)).g.isna().tolist() == [False, True, False]
+    assert cf.read(file(from_r.replace("NA", '"NA"'))).g.tolist() == ["EU", "NA", "US"]
+
+
+def test_comments_above_a_narrow_table_are_not_its_names():
+    for preamble in ("# by region, 2nd draft\n", "Source:,registers\n", "Report,Visits\nRows,3\n\n"):
+        assert list(cf.read(file(preamble + "g,y\na,1\nb,2\nc,5\n"))) == ["g", "y"]
+
+
 @pytest.mark.parametrize("twin", ["A", "a.", "\N{FULLWIDTH LATIN SMALL LETTER A}", " a"])
 def test_levels_that_look_alike_are_neither_split_nor_merged_unasked(twin, data):
     table = changed(data, "g", data.index[data.g == "a"][:2], twin)

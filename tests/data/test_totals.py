@@ -38,6 +38,10 @@ def test_totals_at_the_end_are_left_out_and_reported(rows):
     assert len(read(WARDS, *rows, totals="keep")) == 10 + len(rows)
 
 
+def test_a_first_row_for_all_is_left_out():
+    assert read(pd.DataFrame({"age": ["All ages", "0-4", "5-9"], "y": [10, 3, 7]})).y.tolist() == [3, 7]
+
+
 def test_a_label_among_numbers_leaves_them_numbers():
     assert read(WARDS[["beds", "y"]], "Total,39").beds.tolist() == WARDS.beds.tolist()
 

@@ -2,40 +2,37 @@
 
 import csv
 import io
-import math
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from itertools import compress, islice
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
 from countfit.data.columns import Column, Factor
+from countfit.data.reading.dialect import BLOCK, ENCODINGS, encoding_of, separator_of
 from countfit.data.reading.grid import Cells, LooseGrid, settled_decimal
-from countfit.data.reading.layout import HEADER_ROWS, Row, filled, find_layout
+from countfit.data.reading.layout import Row, find_layout
 from countfit.data.reading.notes import note
 from countfit.data.reading.numbers import MISSING
 from countfit.data.reading.overrides import Overrides, how_to_say, separator_name
 from countfit.errors import counted
 from countfit.numerics.arrays import Array
 
-_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
-# Of equals the first wins: commas also stand in text and in numbers.
-_SEPARATORS = "\t;|,"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t|]*[\r\n]', re.IGNORECASE)
 _SAMPLE_ROWS = 1_200
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:\d{1,15}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _WORD = re.compile(r"(?!true|false|inf|nan)[^\W\d]", re.IGNORECASE)
+_QUOTED_WORDS = re.compile(r'(?:""[,;\t])?"[\w.]+"[,;\t]"[\w.]+"')
 # The first byte of each cell: enough to see that a row has the right number of them.
 _SKIPPED = "S1"
 _LARGE = 5_000_000
-_BLOCK = 1 << 18
 
 
 class TextGrid(LooseGrid):
@@ -43,7 +40,7 @@ class TextGrid(LooseGrid):
         """A path is better than its bytes, since pandas then reads on several cores."""
         self._content = content
         with self._bytes() as file:
-            self._encoding = overrides.encoding or _encoding_of(file)
+            self._encoding = overrides.encoding or encoding_of(file)
             self._size = file.seek(0, io.SEEK_END)
         with self._text() as text:
             start = text.read(csv.field_size_limit())
@@ -53,7 +50,7 @@ class TextGrid(LooseGrid):
                 f"it is not text, or its encoding must be named, as in {how_to_say('encoding', 'utf-16-le')}"
             )
         hint = _EXCEL_HINT.match(start)
-        self._sep = overrides.sep or (hint[1] if hint else _separator_of(start))
+        self._sep = overrides.sep or (hint[1] if hint else separator_of(start))
         # Skipping spaces slows the parser by a quarter. It matters only before quotes, as cells are trimmed anyway.
         self._is_padded = f"{self._sep} " in start or start.startswith(" ") or "\n " in start
         rows: list[Row] = list(islice(self._rows(), min(overrides.header or 0, self._size) + _SAMPLE_ROWS))
@@ -62,6 +59,7 @@ class TextGrid(LooseGrid):
         layout = find_layout(rows, overrides.header)
         decimal = settled_decimal(overrides.decimal, layout.marks)
         super().__init__(layout, decimal or ("." if self._sep == "," else None))
+        self._quotes_all_text = bool(_QUOTED_WORDS.match(start))
         self._width = len(rows[layout.header])
         self._room = max(map(len, rows[layout.header :]))
         self._last_is_blank: Array = np.zeros(0, dtype=bool)
@@ -69,7 +67,7 @@ class TextGrid(LooseGrid):
         if self._sep not in ",\t":
             self.unusual.insert(0, f"{separator_name(self._sep)} between the columns")
         if self._encoding != "utf_8":
-            self.unusual.insert(0, f"the encoding {_ENCODINGS.get(self._encoding, self._encoding)}")
+            self.unusual.insert(0, f"the encoding {ENCODINGS.get(self._encoding, self._encoding)}")
 
     def witnesses(self) -> list[int]:
         """Without identifiers and free text, which in a large file cost more than all the rest."""
@@ -83,7 +81,19 @@ class TextGrid(LooseGrid):
         plain = [place for place in places if self._is_plain(place)]
         columns = self._parse(plain, [place for place in places if place not in set(plain)])
         failed = [place for place in plain if place not in columns]
-        return columns | (self._parse([], failed) if failed else {})
+        columns |= self._parse([], failed) if failed else {}
+        return {place: self._without_bare_na(cells) for place, cells in columns.items()}
+
+    def _without_bare_na(self, cells: Cells) -> Cells:
+        """R quotes all text, so that an NA without quotes is missing and no level."""
+        if not self._quotes_all_text or not isinstance(cells, Factor) or "NA" not in cells.levels or self._quotes_na:
+            return cells
+        return replace(cells, levels=tuple("" if level == "NA" else level for level in cells.levels))
+
+    @cached_property
+    def _quotes_na(self) -> bool:
+        with self._text() as text:
+            return any('"NA"' in line for line in text)
 
     def rows_at(self, mask: Array) -> Iterator[Row]:
         return compress(islice(self._rows(), self.layout.start, None), mask.tolist())
@@ -107,7 +117,7 @@ class TextGrid(LooseGrid):
 
     def _count_separators(self) -> int:
         with self._bytes() as file:
-            blocks = iter(lambda: file.read(_BLOCK), b"")
+            blocks = iter(lambda: file.read(BLOCK), b"")
             return sum(int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self._sep))) for block in blocks)
 
     @contextmanager
@@ -205,29 +215,3 @@ class TextGrid(LooseGrid):
 
 def _first_bytes(skipped: "pd.Series[Any]") -> Array:
     return np.asarray(skipped, dtype=_SKIPPED).view(np.uint8)
-
-
-def _encoding_of(file: IO[bytes]) -> str:
-    # ASCII tells the library nothing, and is all that most large files hold.
-    while (block := file.read(_BLOCK)) and block.isascii():
-        pass
-    matches = charset_normalizer.from_bytes(
-        block + file.read(), cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
-    )
-    if not matches:
-        remedy = f"Name its encoding, as in {how_to_say('encoding', 'cp1250')}"
-        raise ValueError(f"it is not text in UTF-8, UTF-16 or Windows-1252. {remedy}")
-    # Not `best()`, which ranks by likeness to prose and takes UTF-8 numbers with a true minus sign for cp1252.
-    return min((match.encoding for match in matches), key=list(_ENCODINGS).index)
-
-
-def _separator_of(start: str) -> str:
-    """The sign that gives the most rows one length. `csv.Sniffer` is misled by titles and by decimal commas."""
-
-    def agreement(sep: str) -> int:
-        rows = csv.reader(io.StringIO(start), delimiter=sep, skipinitialspace=True)
-        lengths = Counter(len(row) for row in islice(rows, HEADER_ROWS) if len(row) > 1 and filled(row))
-        return max(lengths.values(), default=0)
-
-    best = max(_SEPARATORS, key=agreement)
-    return best if agreement(best) else ","

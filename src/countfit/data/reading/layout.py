@@ -1,5 +1,6 @@
 """Where the table stands among a file's first rows: its names, and which columns hold numbers."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Row: TypeAlias = Sequence[str | float]
 MAX_COLUMNS = 100_000
 # The header is sought in this many rows.
 HEADER_ROWS = 200
+_PREAMBLE = re.compile(r"# (?!of ).*|.*:")
 _SAMPLE_ROWS, _SAMPLE_CELLS = 1_000, 2_000
 
 
@@ -100,7 +102,7 @@ def _table_rows(rows: Sequence[Row]) -> list[Row]:
 
 
 def _find_header(rows: Sequence[Row], numeric: set[int]) -> int:
-    """Of the rows of words above the data, the one with the most names; of equals, the first below a gap."""
+    """Of the rows of words above the data, the one with the most names; of equals, the first below a gap or a comment."""
     body = _table_rows(rows)
     fill = Counter(place for row in body for place in filled(row))
     used = {place for place, count in fill.items() if 2 * count >= len(body)}
@@ -115,7 +117,7 @@ def _find_header(rows: Sequence[Row], numeric: set[int]) -> int:
 
     above = [pair[0] for pair in takewhile(lambda pair: not all(map(is_data, pair)), pairwise([*wide, wide[-1]]))]
     if wordy := [at for at in above if not is_data(at)]:
-        gaps = [at for at, row in enumerate(rows) if not filled(row)]
+        gaps = [at for at, row in enumerate(rows) if not filled(row) or _PREAMBLE.fullmatch(str(row[0]))]
         return max(wordy, key=lambda at: (len(set(rows[at]) - {""}), sum(gap < at for gap in gaps), -at))
     # The names may be numbers, as years are. Then they are whole, and none recurs in its column.
     at = next((at for at in wide if len(filled(rows[at])) >= len(used) - 1), wide[0])

@@ -73,7 +73,7 @@ class Totals:
         terms = sum(_terms_summed(values, row, others) for values in self._numbers)
         gaps = [c for c in self.columns if is_missing(c[row : row + 1])[0] and not is_missing(c[others]).any()]
         lacks_text = any(gap is text for gap in gaps for text in self._texts)
-        if terms >= (2 if lacks_text or _SURELY.fullmatch(label) else 3 if label else _CONVINCING):
+        if terms >= (2 if lacks_text or label else _CONVINCING):
             return True
         if not (_SURELY.fullmatch(label) or _STATISTIC.fullmatch(label)):
             return False

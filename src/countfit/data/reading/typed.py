@@ -34,6 +34,8 @@ class ArrowGrid(Grid):
             is_stream = file.read(6) != b"ARROW1"
             file.seek(0)
             self._table = (pyarrow.ipc.open_stream if is_stream else pyarrow.ipc.open_file)(file).read_all()
+            # Damaged offsets would otherwise crash the process when they are followed.
+            self._table.validate(full=True)
             schema, self._n_rows = self._table.schema, self._table.num_rows
         # Pandas' index is a column if it has a name. A regular one is stored as its two ends.
         indexes = (schema.pandas_metadata or {}).get("index_columns", [])
