@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from countfit.data.columns import Factor, as_factor, is_missing, level_name
+from countfit.data.columns import Factor, as_factor, is_missing, level_name, sorted_factor
+from countfit.data.names import trimmed
+from countfit.data.reading.numbers import as_number
 from countfit.data.table import Selection, Table
 from countfit.errors import CountfitError, nearest, suggest
 from countfit.formula import bases, operators
@@ -17,6 +19,9 @@ from countfit.formula.bases import Learned
 from countfit.formula.operators import NotNumbersError, numbers
 from countfit.formula.tree import Call, Chain, Literal, Name, Node, Prefix, names_in
 from countfit.numerics.arrays import Array
+
+MAX_LISTED = 1_000_000
+MAX_KNOTS = 20_000
 
 # A column of the same name comes first.
 CONSTANTS = {"TRUE": True, "True": True, "FALSE": False, "False": False, "pi": math.pi, "Inf": math.inf}
@@ -43,6 +48,15 @@ def _factor(x: Any, levels: Any = None) -> Factor:
         raise ValueError("its levels must be a list without repeats, such as c('low', 'high')")
     place = {name: code for code, name in enumerate(wanted)}
     return factor.recoded([place.get(level_name(level), -1) for level in factor.levels], tuple(levels))
+
+
+def _on_text(change: Callable[[str], str]) -> Callable[[Any], Factor]:
+    def function(x: Any) -> Factor:
+        if not isinstance(x, Factor) or not all(isinstance(level, str) for level in x.levels):
+            raise ValueError("it needs a column of text")
+        return sorted_factor(x.codes, [change(str(level)) for level in x.levels], declared=False)
+
+    return function
 
 
 def _list(*values: Any) -> list[Any]:
@@ -81,6 +95,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "factor": _factor,
     "C": _factor,
     "as.factor": _factor,
+    "tolower": _on_text(str.lower),
+    "trimws": _on_text(trimmed),
 }
 for _name in ("log2", "log10", "log1p", "sqrt", "exp", "sin", "cos", "abs", "floor"):
     FUNCTIONS[_name] = _elementwise(getattr(np, _name))
@@ -111,6 +127,8 @@ class Interpreter:
     freq: Array | None = None
     # Whether these are the rows being fitted, where a level that never occurs must be a typing mistake.
     fitting: bool = True
+    # A range of a few characters makes a long list, so the length of the text does not bound this.
+    n_listed: int = 0
 
     def value(self, node: Node) -> Any:
         if isinstance(node, Name):
@@ -120,7 +138,11 @@ class Interpreter:
         if isinstance(node, Literal):
             return node.value
         try:
-            return self._compute(node)
+            value = self._compute(node)
+            self.n_listed += len(value) if isinstance(value, list) else 0
+            if self.n_listed > MAX_LISTED:
+                raise ValueError(f"its lists hold more than {MAX_LISTED:,} values in all")
+            return value
         except CountfitError:
             raise
         except ValueError as error:
@@ -132,6 +154,9 @@ class Interpreter:
         for name in names_in(node):
             column = self.rows.table.column(name.name) if name.name in self.rows.table else None
             if isinstance(column, Factor) and not column.is_boolean and column.levels:
+                words = column.mapped([as_number(level) is None for level in column.levels], False)
+                if words.any() and any(map(as_number, column.levels)):
+                    return f"column {name.name!r} has text in {Selection(self.rows.table).cite(words, column)}"
                 return f"column {name.name!r} holds text such as {column.levels[-1]!r}, not numbers"
         return None
 
@@ -206,6 +231,8 @@ class Interpreter:
         if np.ndim(x) != 1 or any(isinstance(v, Factor | np.ndarray) for v in [*arguments[1:], *keywords.values()]):
             raise ValueError("it takes one column, and then plain values")
         if node.text not in self.learned:
+            if sum(len(each.get("knots", ())) for each in self.learned.values()) > MAX_KNOTS:
+                raise ValueError(f"the formula's curves have more than {MAX_KNOTS:,} knots in all")
             # Other rows are refused later, when it is known which they are.
             finite = np.isfinite(x)
             if not finite.any():
