@@ -10,7 +10,9 @@ import countfit as cf
 
 # A layer imports only from those before it.
 LAYERS = [
+    "version",
     "errors",
+    "writing",
     "findings",
     "numerics",
     "solver",
@@ -24,7 +26,9 @@ LAYERS = [
     "prediction",
     "inference",
     "diagnostics",
+    "choice",
     "workflow",
+    "storage",
     "present",
     "api",
     "datasets",

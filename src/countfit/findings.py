@@ -1,7 +1,7 @@
 """What a fit has to say about itself, beyond its numbers."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 Code = Literal[
     "rows_dropped",
@@ -11,11 +11,23 @@ Code = Literal[
     "not_converged",
     "non_integer",
     "overdispersion",
-    "offset_not_logged",
+    "underdispersion",
+    "excess_zeros",
+    "no_zeros",
+    "numeric_codes",
+    "explosive",
+    "nonlinear",
+    "influential",
+    "autocorrelation",
+    "few_clusters",
+    "family_chosen",
     "weak_zero_part",
+    "offset_not_logged",
     "exposure_missing",
+    "bounded",
     "file_read",
 ]
+Severity = Literal["note", "warning"]
 
 
 @dataclass(frozen=True)
@@ -23,8 +35,22 @@ class Finding:
     """One observation about a fit. A `warning` changes how to read the result; a `note` informs."""
 
     code: Code
-    severity: Literal["note", "warning"]
+    severity: Severity
     message: str
+    # The options that mend it, for `fit.refit(**finding.remedy)`; empty where that takes a judgement.
+    remedy: dict[str, Any] = field(default_factory=dict, compare=False)
+    # The passages of the message that name single rows, each of the form "3 of 90 rows: row 1, ...".
+    citations: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __str__(self) -> str:
         return f"[{self.code}] {self.message}"
+
+    def without_rows(self) -> "Finding":
+        """For reports and saved models, which go to people who may not see the data."""
+        message = self.message
+        for citation in self.citations:
+            message = message.replace(citation, citation.partition(":")[0])
+        return replace(self, message=message, citations=())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"code": self.code, "severity": self.severity, "message": self.message, "remedy": self.remedy}

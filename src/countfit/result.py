@@ -1,5 +1,6 @@
 """Everything a fit has learned, and none of its rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -33,6 +34,19 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Robustness:
+    """A covariance that does not rest on the family's variance."""
+
+    # "HC3", "cluster", "HAC", "bootstrap" and so on, and the same in a phrase for readers.
+    kind: str
+    description: str
+    # The covariance that the family itself gave.
+    displaced: Array
+    # Whether it lets rows depend on each other.
+    allows_dependence: bool = False
+
+
+@dataclass(frozen=True)
 class Result:
     spec: ModelSpec
     encoding: Encoding
@@ -49,6 +63,11 @@ class Result:
     pearson_df: int
     converged: bool
     findings: tuple[Finding, ...] = ()
+    robustness: Robustness | None = None
+    # The mean of `weights`, which scales Pearson's statistic and says nothing about how the counts vary.
+    mean_weight: float = 1.0
+    has_whole_counts: bool = True
+    largest_count: float = math.inf
 
     def with_findings(self, *findings: Finding) -> "Result":
         return replace(self, findings=(*self.findings, *findings)) if findings else self
@@ -73,6 +92,30 @@ class Result:
     @property
     def pearson_dispersion(self) -> float | None:
         return self.pearson / self.pearson_df if self.pearson_df > 0 else None
+
+    @property
+    def variance_ratio(self) -> float:
+        """How much the counts vary, as a multiple of the family's variance. 1 if that cannot be told."""
+        return 1.0 if self.pearson_dispersion is None else self.pearson_dispersion / self.mean_weight
+
+    @property
+    def is_binary(self) -> bool:
+        """A yes-or-no outcome under a family for counts, as for risk ratios."""
+        return self.largest_count == 1 and self.has_whole_counts and not self.family.is_bounded
+
+    @property
+    def scale(self) -> float:
+        """What a quasi family multiplies its variance by."""
+        return 1.0 if self.family.has_likelihood else self.pearson_dispersion or math.nan
+
+    @property
+    def inverse_information(self) -> Array:
+        return (self.covariance if self.robustness is None else self.robustness.displaced) / self.scale
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether every coefficient is an ordinary number."""
+        return not any(part.irregular or part.coordinates.directions for part in self.parts.values())
 
     @cached_property
     def n_parameters(self) -> int:

@@ -74,7 +74,7 @@ def test_the_filter_offered_as_a_remedy_works(kind):
     ("formula", "options"),
     [
         ("tenur ~ 1", {}),
-        ("y ~ log(Tenure)", {}),
+        ("y ~ log(Tenur)", {}),
         ("y ~ . - tenur", {}),
         ("y ~ offset(log(tenur))", {}),
         *(("y ~ x", {option: "tenur"}) for option in ("exposure", "weights", "freq")),

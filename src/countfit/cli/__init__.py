@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("ignore", cf.CountfitWarning)
             output = arguments.run(arguments)
         encoding = sys.stdout.encoding or "utf-8"
-        print(output.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(output.encode(encoding, "backslashreplace").decode(encoding), end="\n" if output else "", flush=True)
     except cf.CountfitError as error:
         print(f"countfit: {error}", file=sys.stderr)
         return 2

@@ -2,43 +2,119 @@
 
 import json
 import math
+import os
+import sys
 import textwrap
+import warnings
 from argparse import Namespace
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 import countfit as cf
+from countfit.cli.options import column_list, model_options
 from countfit.cli.sources import read_data
+from countfit.writing import write_atomically
 
-# The flags that go to `cf.fit` as they are.
-_PLAIN_OPTIONS = (
-    "family",
-    "zeros",
-    "link",
-    "exposure",
-    "trials",
-    "dispersion",
-    "weights",
-    "freq",
-    "theta",
-    "where",
-    "threads",
-)
+
+def describe(arguments: Namespace) -> str:
+    return repr(cf.describe(read_data(arguments), arguments.outcome, column_list(arguments.by)))
 
 
 def fit(arguments: Namespace) -> str:
-    fitted = cf.fit(arguments.formula, read_data(arguments), **_options(arguments))
-    if not arguments.json:
-        shown: list[object] = [fitted.summary(exponentiate=not arguments.coefficients, level=arguments.level)]
+    _check_outputs([arguments.data], arguments.table, arguments.report, arguments.save)
+    fitted, level = cf.fit(arguments.formula, read_data(arguments), **model_options(arguments)), arguments.level
+    findings = fitted.check() if arguments.check else fitted.findings
+    if arguments.json:
+        document = _document(fitted, findings, arguments)
+        output = _as_json(document | ({"explanation": fitted.explain(level)} if arguments.explain else {}))
+    else:
+        shown: list[object] = [fitted.summary(not arguments.coefficients, level, arguments.ci)]
+        if arguments.check:
+            further = type(findings)(each for each in findings if each not in fitted.findings)
+            shown.append(further or "The further checks found nothing.")
         if arguments.zeros == "truncated":
-            shown.append(fitted.population_size(arguments.level))
-        return "\n\n".join(map(str, shown))
-    document = {
-        "glance": fitted.glance(),
-        "tidy": fitted.tidy(level=arguments.level).to_dict("records"),
-        "findings": [asdict(finding) for finding in fitted.findings],
-    }
-    return json.dumps(_strict(document), indent=2, allow_nan=False)
+            shown.append(fitted.population_size(level))
+        if arguments.explain:
+            shown.append(fitted.explain(level))
+        output = "\n\n".join(each if type(each) is str else repr(each) for each in shown)
+    if arguments.table:
+        fitted.table(not arguments.coefficients, level, arguments.ci).save(arguments.table)
+    if arguments.report:
+        fitted.report(arguments.report, level)
+    if arguments.save:
+        fitted.save(arguments.save)
+    return output
+
+
+def compare(arguments: Namespace) -> str:
+    _check_outputs([arguments.data, *arguments.models], arguments.table)
+    data, options, fits = read_data(arguments), model_options(arguments), []
+    for model in arguments.models:
+        if os.path.isfile(model) or "~" not in model:
+            fits.append((model, cf.load(model, data)))
+        else:
+            families = column_list(arguments.family or ["auto"])
+            fits += [(model, cf.fit(model, data, **dict(options, family=family))) for family in families]
+    given = [name for name, value in options.items() if value not in (None, [], {})]
+    if given and all(os.path.isfile(model) for model in arguments.models):
+        raise cf.CountfitError(f"--{given[0]} applies to formulas, and these models are saved. Leave it out.")
+
+    table = cf.compare(
+        *(fitted for _, fitted in fits), exponentiate=not arguments.coefficients, level=arguments.level, ci=arguments.ci
+    )
+    tests, lines = [], [f"Model {place}: {model}" for place, (model, _) in enumerate(fits, start=1)]
+    for place, ((_, first), (_, second)) in enumerate(pairwise(fits), start=1):
+        try:
+            test = cf.anova(first, second)
+            outcome, record = repr(test), asdict(test)
+        except cf.CountfitError as error:
+            outcome, record = f"No test. {str(error).partition(' Use cf.')[0]}", {"test": None, "reason": str(error)}
+        tests.append({"models": [place, place + 1], **record})
+        lines.append(textwrap.fill(f"Models {place} and {place + 1}. {outcome}", 88, subsequent_indent="  "))
+    if arguments.table:
+        table.save(arguments.table)
+    if arguments.json:
+        return _as_json(
+            {
+                "models": [{"model": model, **_document(each, each.findings, arguments)} for model, each in fits],
+                "tests": tests,
+            }
+        )
+    return "\n\n".join(filter(None, ["\n".join(lines[: len(fits)]), repr(table), "\n".join(lines[len(fits) :])]))
+
+
+def predict(arguments: Namespace) -> str:
+    from countfit.data.sources import as_table
+    from countfit.present.formats import rows_as_csv
+
+    _check_outputs([arguments.model, arguments.data], arguments.output)
+    if arguments.interval is None and arguments.level is not None:
+        raise cf.CountfitError("--level is that of an interval. Add --interval mean or --interval count.")
+    if arguments.interval is not None and arguments.type != "response":
+        raise cf.CountfitError("--interval is for the count itself, so it cannot go with another --type.")
+    model, table = cf.load(arguments.model), as_table(read_data(arguments))
+    rows = table.to_pandas()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", cf.CountfitWarning)
+        if arguments.interval is None:
+            added = {"predicted": model.predict(table, arguments.type)}
+        else:
+            limits = model.predict_interval(
+                table, arguments.interval, 0.95 if arguments.level is None else arguments.level
+            )
+            added = {
+                name: limits[column].to_numpy()
+                for name, column in zip(("predicted", "low", "high"), limits, strict=True)
+            }
+    # The CSV has no place for findings.
+    for finding in [*(each.message for each in caught), *table.findings(table.names)]:
+        print(f"countfit: {finding}", file=sys.stderr)
+    text = rows_as_csv(rows, added)
+    if arguments.output is None:
+        return text.removesuffix("\n")
+    write_atomically(arguments.output, text)
+    return ""
 
 
 def datasets(arguments: Namespace) -> str:
@@ -48,21 +124,28 @@ def datasets(arguments: Namespace) -> str:
         prose = textwrap.fill(
             f"{info.description} Source: {info.credit}.", 88, initial_indent="  ", subsequent_indent="  "
         )
-        entries.append(f'{name}\n{prose}\n  countfit fit {name} "{info.formula}" --family negbin')
+        entries.append(f'{name}\n{prose}\n  countfit fit {name} "{info.formula}"')
     return "\n\n".join(entries)
 
 
-def _options(arguments: Namespace) -> dict[str, Any]:
-    options = {name: getattr(arguments, name) for name in _PLAIN_OPTIONS}
-    options["categorical"] = [name.strip() for names in arguments.categorical for name in names.split(",")]
-    references = (text.partition("=") for text in arguments.reference)
-    options["reference"] = {column: level if equals else cf.LARGEST for column, equals, level in references}
-    if arguments.start is not None:
-        try:
-            options["start"] = json.loads(arguments.start)
-        except (ValueError, RecursionError):
-            raise cf.CountfitError("""--start takes JSON, as in --start '{"count": {"age": 0.1}}'.""") from None
-    return options
+def _check_outputs(inputs: list[str], *outputs: str | None) -> None:
+    taken = {os.path.realpath(path) for path in map(os.path.expanduser, inputs) if os.path.isfile(path)}
+    for path in filter(None, outputs):
+        if (real := os.path.realpath(os.path.expanduser(path))) in taken:
+            raise cf.CountfitError(f"Writing {path!r} would replace another file of this command. Choose another name.")
+        taken.add(real)
+
+
+def _document(fitted: "cf.Fit", findings: list[cf.Finding], arguments: Namespace) -> dict[str, Any]:
+    return {
+        "glance": fitted.glance(),
+        "tidy": fitted.tidy(level=arguments.level, ci=arguments.ci).to_dict("records"),
+        "findings": [finding.to_dict() for finding in findings],
+    }
+
+
+def _as_json(document: dict[str, Any]) -> str:
+    return json.dumps(_strict(document), indent=2, allow_nan=False)
 
 
 def _strict(value: Any) -> Any:

@@ -1,14 +1,16 @@
 """The commands, their flags and their help."""
 
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from typing import Any
 
 import countfit as cf
 from countfit.cli import commands
+from countfit.cli.options import add_model_options
 from countfit.cli.sources import add_data_argument
 
 _FIT_EXAMPLES = """examples:
-  countfit fit absenteeism "days_absent ~ tenure + is_manager" --family negbin
-  countfit fit claims.csv "claims ~ age + region" --family poisson --exposure years
+  countfit fit absenteeism "days_absent ~ tenure + is_manager" --explain --check
+  countfit fit claims.csv "claims ~ age + region" --exposure years --report claims.html
   countfit fit warpbreaks "breaks ~ wool * tension" --family quasipoisson --json
 
 formulas:
@@ -16,77 +18,99 @@ formulas:
   y ~ .             every other column      y ~ factor(a)    numbers as categories
   y ~ ns(a, df=3)   a smooth curve          y ~ `my name`    a name with spaces
 """
+_COMPARE_EXAMPLES = """examples:
+  countfit compare warpbreaks "breaks ~ wool + tension" "breaks ~ wool * tension"
+  countfit compare warpbreaks "breaks ~ wool * tension" --family poisson --family negbin
+  countfit compare claims.csv small.json large.json --table table.xlsx
+"""
 
 
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="countfit",
         description="Regression on counts: absences, claims, clinic visits, crimes.",
-        epilog='try:\n  countfit fit absenteeism "days_absent ~ tenure + is_manager" --family negbin',
+        epilog='try:\n  countfit fit absenteeism "days_absent ~ tenure + is_manager"',
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"countfit {cf.__version__}")
     subparsers = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
-    fit = subparsers.add_parser(
-        "fit",
-        help="fit a model and print its rate ratios",
-        usage="countfit fit DATA FORMULA --family FAMILY [options]",
-        description="Fit a regression on counts. Prints rate ratios, a model summary and findings.",
-        epilog=_FIT_EXAMPLES,
-        formatter_class=RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    fit.set_defaults(run=commands.fit)
-    add_data_argument(fit)
-    fit.add_argument("formula", metavar="FORMULA", help='in R\'s notation, such as "visits ~ age + smoker"')
-    _add_model_options(fit)
-    output = fit.add_argument_group("output")
-    output.add_argument("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
-    output.add_argument("--coefficients", action="store_true", help="print coefficients in place of ratios")
-    output.add_argument("--json", action="store_true", help="print statistics, coefficients and findings as JSON")
+    def command(name: str, usage: str, summary: str, epilog: str = "") -> ArgumentParser:
+        added = subparsers.add_parser(
+            name,
+            help=summary,
+            usage=f"countfit {name} {usage}",
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=epilog,
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        added.set_defaults(run=getattr(commands, name))
+        return added
 
-    subparsers.add_parser("datasets", help="list the bundled data sets").set_defaults(run=commands.datasets)
+    _describe(command("describe", "DATA [options]", "summarise a table, and find its counts"))
+    _fit(
+        command(
+            "fit",
+            "DATA FORMULA [options]",
+            "fit a model and print its rate ratios, summary and findings",
+            _FIT_EXAMPLES,
+        )
+    )
+    _compare(
+        command(
+            "compare",
+            "DATA MODEL [MODEL ...] [options]",
+            "set models side by side, and test nested ones",
+            _COMPARE_EXAMPLES,
+        )
+    )
+    _predict(command("predict", "MODEL DATA [options]", "predict new rows from a saved model, as CSV"))
+    command("datasets", "", "list the bundled data sets")
     return parser
 
 
-def _add_model_options(parser: ArgumentParser) -> None:
-    model = parser.add_argument_group("model").add_argument
-    model(
-        "--family",
-        help="negbin (suits most counts), poisson, quasipoisson, negbin1, genpoisson or compoisson; "
-        "with --trials: binomial, quasibinomial or betabinomial",
+def _describe(parser: ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument("--outcome", metavar="COLUMN", help="the count to look at (default: the likeliest)")
+    parser.add_argument("--by", action="append", default=[], metavar="COLUMNS", help="split it by these columns")
+
+
+def _table_output(parser: ArgumentParser) -> Any:
+    output = parser.add_argument_group("output").add_argument
+    output("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
+    output("--ci", default="wald", help="wald (default), or profile for likelihood intervals")
+    output("--coefficients", action="store_true", help="show coefficients in place of ratios")
+    output("--table", metavar="FILE", help="write a table for a paper: .md, .tex, .html, .xlsx or .csv")
+    output("--json", action="store_true", help="print statistics, coefficients and findings as JSON")
+    return output
+
+
+def _fit(parser: ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument("formula", metavar="FORMULA", help='in R\'s notation, such as "visits ~ age + smoker"')
+    add_model_options(parser)
+    output = _table_output(parser)
+    output("--explain", action="store_true", help="add the result in plain language")
+    output("--check", action="store_true", help="run every diagnostic, the costly ones too")
+    output("--report", metavar="FILE", help="write an HTML report with findings, prose and plots")
+    output("--save", metavar="FILE", help="write the model as JSON, for countfit predict")
+
+
+def _compare(parser: ArgumentParser) -> None:
+    add_data_argument(parser)
+    parser.add_argument(
+        "models", nargs="+", metavar="MODEL", help="a formula, fitted with each --family, or a model saved from DATA"
     )
-    model("--zeros", help='inflated, hurdle or truncated; the first two take terms after a bar, "y ~ a | b"')
-    model("--link", help="log (default), identity or sqrt; with --trials: logit (default), probit or cloglog")
-    model("--exposure", metavar="COLUMN", help='time or size at risk; may be a product, "inmates * hours"')
-    model("--trials", type=_column_or_number, metavar="COLUMN", help="the upper limit of the count, or one number")
-    model("--dispersion", metavar="FORMULA", help='lets the dispersion vary, as in "~ group"')
-    model("--theta", type=float, metavar="NUMBER", help="hold the negative binomial's theta fixed")
-
-    rows = parser.add_argument_group("rows and columns").add_argument
-    rows("--where", metavar="CONDITION", help="""fit only these rows: "age >= 18 and region == 'north'\"""")
-    rows("--weights", metavar="COLUMN", help="multiplies each row's log-likelihood")
-    rows("--freq", metavar="COLUMN", help="how many identical rows each row stands for")
-    rows(
-        "--categorical",
-        action="append",
-        default=[],
-        metavar="COLUMNS",
-        help="treat these columns of numbers as categories; separate them by commas",
-    )
-    rows(
-        "--reference",
-        action="append",
-        default=[],
-        metavar="COLUMN=LEVEL",
-        help="the level to compare the others with; a COLUMN alone takes its largest. May be repeated",
-    )
-
-    solver = parser.add_argument_group("computation").add_argument
-    solver("--start", metavar="JSON", help="""starting values: '{"count": {"age": 0.1}}'""")
-    solver("--threads", type=int, metavar="N", help="cores to use (default: all)")
+    add_model_options(parser, several_families=True)
+    _table_output(parser)
 
 
-def _column_or_number(text: str) -> str | int:
-    return int(text) if text.isdecimal() else text
+def _predict(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file that countfit fit --save wrote")
+    add_data_argument(parser)
+    output = parser.add_argument_group("output").add_argument
+    output("--type", default="response", help="response (default), link, count or zero")
+    output("--interval", metavar="KIND", help="add an interval: mean for the expected count, count for a new one")
+    output("--level", type=float, help="of the interval (default: 0.95)")
+    output("--output", metavar="FILE", help="write the CSV here, and print nothing")

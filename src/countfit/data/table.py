@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +17,17 @@ from countfit.findings import Finding
 from countfit.numerics.arrays import Array
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The file or bundled data set that a table came from, by name and without its folder."""
+
+    name: str
+    overrides: dict[str, Any] = field(default_factory=dict)
+    is_bundled: bool = False
+
+
 class Table(ABC):
+    origin: Origin | None = None
     index_names: Sequence[Any] = ()
 
     def __init__(self, names: Sequence[Any], n_rows: int) -> None:

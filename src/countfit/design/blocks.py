@@ -86,6 +86,28 @@ class MatrixBlock:
                     result[left, right] = table.reshape(first.n_cells, second.n_cells)
         return result
 
+    def between(self, middle: Array, other: "MatrixBlock") -> Array:
+        """x'Mz for each row, with M in slots."""
+        n_left, n_right = len(self.dense), len(other.dense)
+        result = np.einsum("ij,ij->j", np.dot(middle[:n_left, :n_right], other.dense), self.dense)
+        for second in other.coded:
+            picked = middle[:n_left, second.slots].take(second.cells, axis=1)
+            result += second.scaled(np.einsum("ij,ij->j", picked, self.dense))
+        for first in self.coded:
+            picked = middle[first.slots, :n_right].T.take(first.cells, axis=1)
+            result += first.scaled(np.einsum("ij,ij->j", picked, other.dense))
+            for second in other.coded:
+                result += first.scaled(second.scaled(middle[first.slots, second.slots][first.cells, second.cells]))
+        return result
+
+    def totals_by(self, groups: Array, n_groups: int, values: Array) -> Array:
+        """X'v within each group: a row for each slot, and a column for each group."""
+        totals = [_by_cell(self.dense, Coded(groups, slice(0, n_groups), values))]
+        for coded in self.coded:
+            table = np.bincount(coded.cells * n_groups + groups, coded.scaled(values), coded.n_cells * n_groups)
+            totals.append(table.reshape(coded.n_cells, n_groups))
+        return np.concatenate(totals)
+
 
 def _weighted_square(columns: Array, roots: Array) -> Array:
     """BLAS halves the work for a matrix times its own transpose. Scaling in strips keeps the copy in cache."""

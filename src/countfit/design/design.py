@@ -79,6 +79,10 @@ class Design:
         """X'WZ by parameter, from its pieces summed over the blocks."""
         return other.gathered(self.gathered(assemble(pieces, self.slot_ranges, other.slot_ranges)).T).T
 
+    def spread(self, other: "Design", matrix: Array) -> Array:
+        """A matrix by the parameters of both designs as one by their slots."""
+        return other.slots(self.slots(matrix).T).T
+
     def block(self, span: slice) -> MatrixBlock:
         if self._cache is not None and (span.start, span.stop) in self._cache:
             return self._cache[span.start, span.stop]

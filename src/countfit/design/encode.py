@@ -36,11 +36,9 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
     formula = read_formula(spec, family, table)
     nodes = {node.text: node for terms in formula.parts.values() for node in terms.variables}
     declared = _declared_categories(spec, nodes, table)
-    table.prepare([*formula.used, *([] if spec.where is None else columns_in(parse(spec.where, "filter"), table))])
-    filtered = filter_rows(table, spec.where)
     learned: dict[str, Learned] = {}
-    rows, dropped = select_rows(filtered, formula, family, learned, spec.threads or usable_cores())
-
+    data, dropped = _select(spec, formula, family, table, learned)
+    rows = data.rows
     interpreter = Interpreter(rows.selection, learned, rows.freq)
     variables = {}
     for key, node in nodes.items():
@@ -60,7 +58,25 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
             variables[key] = Variable(node, None, len(value) if value.ndim == 2 else None, value.dtype.kind == "M")
             rows.numbers[key] = _finite_columns(node, operators.numbers(value), rows.selection)
     layouts = {part: lay_out(terms, variables) for part, terms in formula.parts.items()}
-    return Encoding(formula, variables, learned, layouts), FittedData(rows, filtered), dropped
+    return Encoding(formula, variables, learned, layouts), data, dropped
+
+
+def _select(
+    spec: ModelSpec, formula: ModelFormula, family: Family, table: Table, learned: dict[str, Learned]
+) -> tuple[FittedData, Dropped]:
+    table.prepare([*formula.used, *([] if spec.where is None else columns_in(parse(spec.where, "filter"), table))])
+    filtered = filter_rows(table, spec.where)
+    rows, dropped = select_rows(filtered, formula, family, learned, spec.threads or usable_cores())
+    return FittedData(rows, filtered), dropped
+
+
+def encode_again(spec: ModelSpec, encoding: Encoding, family: Family, table: Table) -> FittedData:
+    """The rows of an earlier fit, under its levels and knots."""
+    data = _select(spec, encoding.formula, family, table, encoding.learned)[0]
+    interpreter = Interpreter(data.rows.selection, encoding.learned, fitting=False)
+    for key, variable in encoding.variables.items():
+        _encode_variable(key, variable, interpreter, data.rows, strict=True)
+    return data
 
 
 def encode_new(
@@ -167,7 +183,7 @@ def _declared_categories(spec: ModelSpec, nodes: dict[str, Node], table: Table) 
     """The reference level, or None, of each variable that `categorical` or `reference` names."""
     declared: dict[str, Any] = {}
     for column, reference in (dict.fromkeys(spec.categorical) | dict(spec.reference)).items():
-        keys = [key for key, node in nodes.items() if _stands_for(node, column)]
+        keys = [key for key, node in nodes.items() if _stands_for(node, column, table)]
         if not keys:
             table.require(column)
             option = "reference" if column in spec.reference else "categorical"
@@ -179,10 +195,10 @@ def _declared_categories(spec: ModelSpec, nodes: dict[str, Node], table: Table) 
     return declared
 
 
-def _stands_for(node: Node, column: str) -> bool:
+def _stands_for(node: Node, column: str, table: Table) -> bool:
     if isinstance(node, Call) and node.function in ("factor", "C", "as.factor", "cut") and node.arguments:
-        return node.text == column or _stands_for(node.arguments[0], column)
-    return node.name == column if isinstance(node, Name) else False
+        return node.text == column or _stands_for(node.arguments[0], column, table)
+    return isinstance(node, Name) and table.find(node.name) == table.find(column)
 
 
 def _offset_columns(formula: ModelFormula) -> set[str]:

@@ -1,8 +1,8 @@
 """What a fit remembers of its data so that new rows become the same columns: levels, knots and names."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TypeAlias
 
@@ -54,6 +54,23 @@ class Layout:
     def is_constant(self) -> bool:
         return len(self.columns) == self.has_intercept
 
+    @property
+    def terms(self) -> dict[tuple[str, ...], list[int]]:
+        """The columns of each term but the intercept, by the texts of its variables."""
+        terms: dict[tuple[str, ...], list[int]] = {}
+        for column, members in enumerate(self.columns):
+            if members:
+                terms.setdefault(tuple(key for key, _ in members), []).append(column)
+        return terms
+
+    def without(self, dropped: Collection[int]) -> "Layout":
+        kept = [column for column in range(len(self.columns)) if column not in dropped]
+        return Layout(tuple(self.names[column] for column in kept), tuple(self.columns[column] for column in kept))
+
+
+INTERCEPT_ONLY = Layout(("Intercept",), ((),))
+NO_COLUMNS = Layout((), ())
+
 
 @dataclass(frozen=True)
 class Encoding:
@@ -61,6 +78,11 @@ class Encoding:
     variables: dict[str, Variable]
     learned: dict[str, Learned]
     layouts: dict[str, Layout]
+
+    def with_dispersion(self) -> "Encoding":
+        """The same terms, for a family that has a dispersion parameter as well."""
+        formula = replace(self.formula, parts=self.formula.parts | {"dispersion": Terms()})
+        return replace(self, formula=formula, layouts=self.layouts | {"dispersion": INTERCEPT_ONLY})
 
 
 def lay_out(terms: Terms, variables: Mapping[str, Variable]) -> Layout:

@@ -10,6 +10,7 @@ from countfit.families.base import Family
 from countfit.formula import tree
 from countfit.formula.evaluate import columns_in
 from countfit.formula.parser import parse
+from countfit.formula.spelling import Spelling
 from countfit.formula.terms import Terms, expand
 from countfit.formula.tree import Call, Chain, Literal, Name, Node, Place, Prefix, names_in
 
@@ -22,28 +23,36 @@ class ModelFormula:
     weights: Node | None
     freq: Node | None
     trials: Node | None
+    # Each way of clustering is the combination of one or more columns.
+    clusters: tuple[tuple[Node, ...], ...]
+    time: Node | None
     # The columns that a prediction needs, and those that a fit needs.
     inputs: tuple[str, ...]
     used: tuple[str, ...]
 
 
 def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
-    outcome, right = _sides(spec.formula)
+    spelled = Spelling(table)
+    outcome, right = map(spelled, _sides(spec.formula))
     sides = _split_at_bar(right, family)
     if spec.dispersion is not None:
-        sides["dispersion"] = _dispersion_side(spec.dispersion)
-    options = {"exposure": spec.exposure, "weights": spec.weights, "freq": spec.freq}
-    exposure, weights, freq = (
-        None if text is None else column_option(name, text, table) for name, text in options.items()
+        sides["dispersion"] = spelled(_dispersion_side(spec.dispersion))
+    options = {"exposure": spec.exposure, "weights": spec.weights, "freq": spec.freq, "time": spec.time}
+    exposure, weights, freq, time = (
+        None if text is None else spelled(column_option(name, text, table)) for name, text in options.items()
     )
     trials = None
     if family.is_bounded:
         trials = (
-            column_option("trials", spec.trials, table) if isinstance(spec.trials, str) else _number(spec.trials or 1)
+            spelled(column_option("trials", spec.trials, table))
+            if isinstance(spec.trials, str)
+            else _number(spec.trials or 1)
         )
-    special = [node for node in (outcome, exposure, weights, freq, trials) if node is not None]
+    clusters = tuple(_combination(spelled(column_option("cluster", text, table))) for text in spec.cluster)
+    grouping = (node for combination in clusters for node in combination)
+    special = [node for node in (outcome, exposure, weights, freq, trials, time, *grouping) if node is not None]
 
-    written = _expand(sides, special, table)
+    written = _expand(sides, special, table, spelled)
     if exposure is not None:
         written["count"] = _with_exposure(written["count"], exposure)
     unwritten = {
@@ -61,7 +70,11 @@ def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
                 raise node.place.error(f"{node.text} is the outcome, so it cannot also explain the outcome.")
             inputs.update(dict.fromkeys(columns_in(node, table)))
     used = dict.fromkeys(column for node in special for column in columns_in(node, table)) | inputs
-    return ModelFormula(outcome, parts, weights, freq, trials, tuple(inputs), tuple(used))
+    return ModelFormula(outcome, parts, weights, freq, trials, clusters, time, tuple(inputs), tuple(used))
+
+
+def _combination(node: Node) -> tuple[Node, ...]:
+    return node.operands if isinstance(node, Chain) and node.operators[0] == ":" else (node,)
 
 
 def _split_at_bar(right: Node, family: Family) -> dict[str, Node]:
@@ -122,14 +135,14 @@ def column_option(option: str, text: str, table: Table) -> Node:
         raise
 
 
-def _expand(sides: dict[str, Node], special: list[Node], table: Table) -> dict[str, Terms]:
+def _expand(sides: dict[str, Node], special: list[Node], table: Table, spelled: Spelling) -> dict[str, Terms]:
     """`.` stands for each column that has no other job."""
     parts = {part: expand(side, dot=[]) for part, side in sides.items()}
     if not any(map(_has_dot, sides.values())):
         return parts
     offsets = [node for terms in parts.values() for node in terms.offsets]
-    taken = {name.name for node in (*special, *offsets) for name in names_in(node)}
-    others = [column for column in table.names if column not in taken]
+    taken = {table.find(name.name) for node in (*special, *offsets) for name in names_in(node)}
+    others = [spelled.of(column) for column in table.names if column not in taken]
     return {part: expand(side, others) for part, side in sides.items()}
 
 

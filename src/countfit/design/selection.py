@@ -37,10 +37,12 @@ class Dropped:
 
     def also(self, rows: Rows, lost: Array, reason: str) -> "Dropped":
         count = np.count_nonzero(lost) if rows.freq is None else np.nan_to_num(rows.freq[lost], nan=1).sum()
+        cited = rows.selection.cite(lost)
         finding = Finding(
             "rows_dropped",
             "warning" if np.count_nonzero(lost) > 0.1 * len(rows) else "note",
-            f"Left out {reason}: {rows.selection.cite(lost)}",
+            f"Left out {reason}: {cited}",
+            citations=(cited,),
         )
         return Dropped(self.count + round(count), (*self.findings, finding))
 

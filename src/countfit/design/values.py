@@ -60,8 +60,8 @@ def outcome_values(node: Node, selection: Selection, family: Family) -> tuple[Ar
 
 
 def trial_values(node: Node, selection: Selection) -> Reals:
-    if isinstance(node, Literal) and isinstance(node.value, float) and node.value.is_integer():
-        return node.value
+    if isinstance(node, Literal) and not isinstance(node.value, str) and float(node.value).is_integer():
+        return float(node.value)
     trials = amounts(node, selection, "numbers of trials")
     if (broken := (trials != np.floor(trials)) | (trials > MAX_COUNT)).any():
         raise CountfitError(

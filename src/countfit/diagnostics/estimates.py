@@ -73,9 +73,8 @@ def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
         for column, value in sorted(part.irregular.items())
         if column not in part.coordinates.aliased
     ]
-    groups = [
-        f"{family.limit_meaning(name, side)} ({selection.cite(sides == side)})" for side in (-1, 1) if side in sides
-    ]
+    cited = {side: selection.cite(sides == side) for side in (-1, 1) if side in sides}
+    groups = [f"{family.limit_meaning(name, side)} ({rows})" for side, rows in cited.items()]
     remedy = "Merge the level with a neighbour or drop the term, or report it as it is."
     if 0 in part.irregular and 0 in sides and any("[T." in part.names[column] for column in part.irregular):
         remedy = "To compare the other levels, choose another reference level with reference=."
@@ -85,6 +84,7 @@ def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
         f"No finite estimate exists for {listed(estimates)}{_in_part(fit.result, name)}, because the predictors "
         f"single out rows where {' and rows where '.join(groups)}. Those rows are predicted at that limit, and "
         f"the other estimates stand. {remedy}",
+        citations=tuple(cited.values()),
     )
 
 
@@ -99,12 +99,15 @@ def improper_distribution(fit: Estimate) -> Iterator[Finding]:
     predictors_of = fit.model.at(fit.result.parameters)
     stray = fit.model.per_row(lambda block: family.stray_mass(predictors_of(block)))
     if (improper := stray > 0.01).any():
+        cited = fit.model.rows.selection.cite(improper)
         yield Finding(
             "boundary",
             "warning",
             f"With such small and regular counts the {family.title} formula is no distribution: its probabilities "
-            f"miss a sum of 1 by up to {stray.max():.0%}, in {fit.model.rows.selection.cite(improper)}. "
+            f"miss a sum of 1 by up to {stray.max():.0%}, in {cited}. "
             'Use family="compoisson".',
+            {"family": "compoisson"},
+            (cited,),
         )
 
 
@@ -115,12 +118,15 @@ def link_boundary(fit: Estimate) -> Iterator[Finding]:
     predictors_of = model.at(result.parameters)
     means = model.per_row(lambda block: result.family.untreated.moments(predictors_of(block))[0])
     if (on_edge := means < 1e-6 * model.rows.mean_count).any():
+        cited = model.rows.selection.cite(on_edge)
         yield Finding(
             "boundary",
             "warning",
             f"The {result.family.link.name} link would need negative means to fit better, so the fitted mean is "
-            f"held at 0 in {model.rows.selection.cite(on_edge)}. Standard errors and tests do not hold on such "
+            f"held at 0 in {cited}. Standard errors and tests do not hold on such "
             "an edge. The log link has none.",
+            {"link": "log"},
+            (cited,),
         )
 
 

@@ -77,6 +77,9 @@ def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_
         pearson_df=pearson_df,
         converged=peak.converged,
         findings=(_on_edge(family),) if peak.is_on_edge else (),
+        mean_weight=1.0 if spec.weights is None else rows.mean_weight * len(rows) / rows.nobs,
+        has_whole_counts=rows.whole,
+        largest_count=float(rows.y.max()),
     )
     return Estimate(result, model, rivals)
 

@@ -1,62 +1,53 @@
 """Statistics of the whole model, and its comparison with the model that has no predictors."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from countfit.design.encoding import Layout
+from countfit.design.encoding import INTERCEPT_ONLY, NO_COLUMNS
 from countfit.design.rows import Rows
 from countfit.estimation.estimate import find_peak
-from countfit.families.inputs import FAR
+from countfit.inference.records import Test
+from countfit.inference.wald import columns_statistic, likelihood_test, wald_test
 from countfit.numerics.arrays import Array
-from countfit.numerics.tails import chi_squared_p, f_p
 from countfit.result import Result
 from countfit.structures.plain import Block, Model
-
-_INTERCEPT = Layout(("Intercept",), ((),))
-_NOTHING = Layout((), ())
-
-
-@dataclass(frozen=True)
-class ModelTest:
-    """Whether the predictors, together, explain anything."""
-
-    name: str
-    statistic: float
-    df: int
-    p_value: float
 
 
 @dataclass(frozen=True)
 class Statistics:
     glance: dict[str, Any]
-    test: ModelTest | None
+    # Whether the predictors, together, explain anything.
+    test: Test | None
 
 
 def model_statistics(result: Result, rows: Rows) -> Statistics:
     family, model = result.family, result.model_on(rows)
-    loglik, deviance = _totals(model, result.parameters)
+    loglik, deviance = totals(model, result.parameters)
     null_loglik, null_deviance, n_null = _null_model(result, rows)
     has_likelihood = family.has_likelihood and rows.whole
     df = result.n_parameters - n_null
 
     test = None
-    if df > 0 and family.has_likelihood:
+    if df > 0 and not math.isnan(result.scale):
         # Where the counts are huge, deviances keep the digits that log-likelihoods lose.
         gain = null_deviance - deviance if result.is_glm and family.dispersion is None else 2 * (loglik - null_loglik)
-        test = ModelTest("chisq", max(gain, 0.0), df, chi_squared_p(gain, df))
-    elif df > 0 and result.pearson_dispersion:
-        statistic = max(null_deviance - deviance, 0.0) / df / result.pearson_dispersion
-        test = ModelTest("F", statistic, df, f_p(statistic, df, result.test_df))
+        test = likelihood_test(result, gain, df)
     ratio_test = test if has_likelihood else None
-
+    if result.robustness is not None and df > 0:
+        slopes = {
+            name: range(layout.has_intercept, len(layout.names)) for name, layout in result.encoding.layouts.items()
+        }
+        test = wald_test(result, *columns_statistic(result, slopes))
+    wald = test if test and test.test == "wald" and not math.isnan(test.statistic) else None
     dispersion = {"theta": None, "theta_se": None, "alpha": None, "phi": None, "phi_se": None} | _dispersion(result)
     glance = {
         "family": family.name,
         "zeros": family.zeros,
         "link": family.link.name,
+        "cov": "model" if result.robustness is None else result.robustness.kind,
         "nobs": result.nobs,
         "n_dropped": result.n_dropped,
         "df_residual": result.df_residual,
@@ -70,13 +61,15 @@ def model_statistics(result: Result, rows: Rows) -> Statistics:
         "lr_statistic": ratio_test.statistic if ratio_test else 0.0 if has_likelihood else None,
         "lr_df": df if has_likelihood else None,
         "lr_p_value": ratio_test.p_value if ratio_test else None,
+        "wald_statistic": wald.statistic if wald else None,
+        "wald_p_value": wald.p_value if wald else None,
         "pseudo_r2": (1 - loglik / null_loglik if df and null_loglik < -1e-9 else 0.0) if has_likelihood else None,
         "converged": result.converged,
     }
     return Statistics(glance, test)
 
 
-def _totals(model: Model, point: Array) -> tuple[float, float]:
+def totals(model: Model, point: Array) -> tuple[float, float]:
     """The log-likelihood and the deviance."""
     predictors_of, family = model.at(point), model.family
 
@@ -97,21 +90,18 @@ def _null_model(result: Result, rows: Rows) -> tuple[float, float, int]:
     As in R's glm.nb, its log-likelihood estimates theta afresh and its deviance holds the fit's.
     """
     layouts = {
-        name: _INTERCEPT if layout.has_intercept or (name != "count" and layout.names) else _NOTHING
+        name: INTERCEPT_ONLY if layout.has_intercept or (name != "count" and layout.names) else NO_COLUMNS
         for name, layout in result.encoding.layouts.items()
     }
-    if result.family.link.positive and layouts["count"] is _NOTHING and "count" not in rows.offsets:
+    if result.family.link.positive and layouts["count"] is NO_COLUMNS and "count" not in rows.offsets:
         # Every mean would be 0.
         return -math.inf, math.inf, sum(len(layout.names) for layout in layouts.values())
     peak = find_peak(result.family, rows, layouts)[0]
-    loglik, deviance = _totals(peak.model, peak.solution.point)
-    if result.is_glm and layouts.get("dispersion") is _INTERCEPT:
-        held = replace(
-            rows,
-            offsets=rows.offsets | {"dispersion": np.clip(result.coefficients("dispersion")[0], -FAR, FAR)},
-        )
-        peak = find_peak(result.family, held, layouts | {"dispersion": _NOTHING})[0]
-        deviance = _totals(peak.model, peak.solution.point)[1]
+    loglik, deviance = totals(peak.model, peak.solution.point)
+    if result.is_glm and layouts.get("dispersion") is INTERCEPT_ONLY:
+        held = result.model_on(rows).holding_dispersion(result.parameters).rows
+        peak = find_peak(result.family, held, layouts | {"dispersion": NO_COLUMNS})[0]
+        deviance = totals(peak.model, peak.solution.point)[1]
     return loglik, deviance, sum(len(layout.names) for layout in layouts.values())
 
 

@@ -52,12 +52,9 @@ def population_size(fitted: Target, level: float) -> PopulationSize:
         log_p_zero = result.family.untreated.derivatives(ZERO, predictors_of(block), 1)
         seen = -np.expm1(log_p_zero.value)
         unseen = block.frequency * np.exp(log_p_zero.value) / seen
-        slopes = [
-            design.gathered(block.matrices[part].totals(unseen / seen * log_p_zero.score[part]))
-            for part, design in model.designs.items()
-        ]
+        slopes = model.summed(block, {part: unseen / seen * score for part, score in log_p_zero.score.items()})
         once, twice = (np.sum(block.frequency * (block.counts.y == times)) for times in (1, 2))
-        return [unseen.sum(), np.sum(unseen / seen), np.concatenate(slopes), once, twice]
+        return [unseen.sum(), np.sum(unseen / seen), slopes, once, twice]
 
     unseen, sampling_variance, gradient, once, twice = model.total(of_block)
     observed = result.nobs

@@ -1,27 +1,51 @@
 """One distribution of counts for each row, with SciPy's verbs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from countfit.data import passes
-from countfit.design.spec import check_seed
+from countfit.design.options import check_seed
 from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.families.inputs import Counts, Predictors
+from countfit.families.matched import matching
 from countfit.numerics.arrays import Array, Reals
 from countfit.prediction.predict import Target, at_limit
 
 _CHUNK = 20_000
 
 
-def require_distribution(family: Family, needed_for: str) -> None:
-    if not family.has_likelihood:
-        alternative = "betabinomial" if family.is_bounded else "negbin1"
+def with_stand_in(target: Target) -> Target:
+    """Where the family is a quasi one, the same rows under a distribution with its mean and variance."""
+    result = target.result
+    if result.family.has_likelihood:
+        return target
+    family = matching(result.family, 0.0 if result.is_binary else result.variance_ratio)
+    return replace(target, result=replace(result, family=family))
+
+
+def with_distribution(target: Target, needed_for: str) -> Target:
+    """Whoever names a quasi family has declined to assume a distribution. Whoever named none has not."""
+    result = target.result
+    if not result.family.has_likelihood and not result.spec.is_auto:
+        alternative = "betabinomial" if result.family.is_bounded else "negbin1"
         raise CountfitError(
-            f"A {family.title} model has a mean and a variance but no distribution, so it cannot give "
+            f"A {result.family.title} model has a mean and a variance but no distribution, so it cannot give "
             f'{needed_for}. family="{alternative}" has much the same variance, and a distribution.'
+        )
+    if not result.family.has_likelihood:
+        require_whole_counts(target, needed_for)
+    return with_stand_in(target)
+
+
+def require_whole_counts(target: Target, needed_for: str) -> None:
+    if not target.result.has_whole_counts:
+        raise CountfitError(
+            f"The outcome {target.result.encoding.formula.outcome.text} has fractions, so the fit cannot give "
+            f"{needed_for}. If it is a rate, model the counts with exposure=."
         )
 
 
@@ -43,8 +67,8 @@ class Distribution:
     """
 
     def __init__(self, target: Target) -> None:
+        target = with_distribution(target, "probabilities")
         family = self._family = target.result.family
-        require_distribution(family, "probabilities")
         self._threads = target.rows.threads
         self._has_limits = any(part.coordinates.directions for part in target.result.parts.values())
         self._generator = np.random.default_rng(0)

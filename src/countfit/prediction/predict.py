@@ -6,17 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from countfit.data.passes import usable_cores
 from countfit.data.table import Selection
 from countfit.design.design import Design
 from countfit.design.encode import FittedData, encode_new
-from countfit.design.rows import Rows
+from countfit.design.rows import Rows, spread_positions
 from countfit.errors import CountfitError
 from countfit.families.base import Family
-from countfit.families.inputs import FAR, Predictors
+from countfit.families.inputs import FAR, MAX_LOG_MEAN, Predictors
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array, Reals
 from countfit.result import Result
-from countfit.structures.plain import Block, Model
+from countfit.structures.plain import Block, Model, Total
 
 # Rows at a limit are computed at a predictor of FAR, and anything beyond this is reported as the limit.
 _BEYOND = 0.8 * FAR
@@ -43,21 +44,46 @@ class Target:
     result: Result
     rows: Rows
     usable: Array | None = None
+    # All the rows that were asked for.
+    asked: Selection | None = None
 
     @classmethod
-    def of(cls, result: Result, data: FittedData, new: Selection | None, *, strict: bool = True) -> "Target":
-        if new is None:
-            return cls(result, data.rows)
-        return cls(result, *encode_new(result.encoding, result.family, new, data.rows.threads, strict=strict))
+    def on_new(cls, result: Result, new: Selection, *, strict: bool = True) -> "Target":
+        threads = result.spec.threads or usable_cores()
+        return cls(result, *encode_new(result.encoding, result.family, new, threads, strict=strict), new)
+
+    @classmethod
+    def on_filtered(cls, result: Result, data: FittedData) -> "Target":
+        """Nobody asked for the rows that the fit left out, so one that cannot be predicted is just NaN."""
+        if len(data.rows) == len(data.filtered):
+            return cls(result, data.rows, None, data.filtered)
+        return cls.on_new(result, data.filtered, strict=False)
 
     @cached_property
     def model(self) -> Model:
         return self.result.model_on(self.rows)
 
+    def sample(self, most: int) -> "Target":
+        """Up to about `most` fitted rows that stand for all of them, with any `freq` written out as repeats."""
+        rows = self.rows
+        if rows.freq is None and len(rows) <= most:
+            return self
+        positions = np.arange(rows.nobs) if rows.nobs <= most else spread_positions(rows.nobs, most)
+        if rows.freq is None:
+            return Target(self.result, rows.take(positions))
+        taken = rows.take(np.searchsorted(np.cumsum(rows.freq), positions, side="right"))
+        assert taken.weight is not None
+        weight = None if self.result.spec.weights is None else taken.weight / taken.freq
+        return Target(self.result, replace(taken, freq=None, weight=weight))
+
     def per_row(self, function: Callable[[Block, Predictors], Reals]) -> Array:
         """`function` for each usable row, along the last axis."""
         predictors_of = self.model.at(self.result.parameters)
         return self.model.per_row(lambda block: function(block, predictors_of(block)))
+
+    def total(self, function: Callable[[Block, Predictors], Total]) -> Total:
+        predictors_of = self.model.at(self.result.parameters)
+        return self.model.total(lambda block: function(block, predictors_of(block)))
 
     def spread(self, values: Array) -> Array:
         """Values of the usable rows among NaN for the others."""
@@ -102,10 +128,14 @@ class Target:
         def of_block(block: Block, predictors: Predictors) -> Reals:
             values = block.filled(quantity(family, predictors))
             if not block.sides or (kind == "link" and family.link.positive):
-                return values if kind == "link" or not values.max() > np.exp(_BEYOND) else at_limit(values)
+                # Means are not computed beyond this.
+                return (
+                    values if kind == "link" else np.where(values < np.exp(MAX_LOG_MEAN - 1), values, values * np.inf)
+                )
             return np.where(np.abs(values) > _BEYOND, values * np.inf, values) if kind == "link" else at_limit(values)
 
-        values, findings = self.per_row(of_block), []
+        values = self.per_row(of_block)
+        findings = [] if self.asked is None else self.asked.table.findings(self.result.encoding.formula.inputs)
         if family.link.positive and (negative := np.isnan(values)).any():
             where = f"the {family.link.name} link leaves the range of possible means"
             findings.append(Finding("boundary", "warning", self._is_nan(where, negative)))
@@ -117,14 +147,6 @@ class Target:
 
     def _is_nan(self, where: str, rows: Array) -> str:
         return f"The prediction is NaN where {where}, in {self.rows.selection.cite(rows)}"
-
-
-def predict(result: Result, data: FittedData, new: Selection | None, kind: str) -> tuple[Array, list[Finding]]:
-    if new is not None:
-        return Target.of(result, data, new).predict(kind)
-    # Nobody asked for the rows that the fit left out, so one that cannot be predicted is just NaN.
-    filtered = None if len(data.rows) == len(data.filtered) else data.filtered
-    return Target.of(result, data, filtered, strict=False).predict(kind)[0], []
 
 
 def _null_probe(design: Design) -> Array:

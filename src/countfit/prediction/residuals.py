@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from countfit.errors import CountfitError
 from countfit.families.inputs import Predictors
 from countfit.numerics.arrays import Array, Reals
-from countfit.prediction.distribution import require_distribution, tails
+from countfit.prediction.distribution import require_whole_counts, tails, with_distribution
 from countfit.prediction.predict import Target, at_limit
 from countfit.result import Result
 from countfit.structures.likelihood import TINY
@@ -39,10 +39,9 @@ def residuals(fitted: Target, kind: str, generator: np.random.Generator) -> Arra
 
 def _quantile_residuals(fitted: Target, generator: np.random.Generator) -> Array:
     """Dunn and Smyth's: a uniform draw within the step that the cdf takes at y, on the normal scale."""
+    fitted = with_distribution(fitted, "quantile residuals")
+    require_whole_counts(fitted, "quantile residuals")
     family = fitted.result.family
-    require_distribution(family, "quantile residuals")
-    if not fitted.rows.whole:
-        raise CountfitError('Quantile residuals need whole counts. Use type="pearson" or "deviance".')
     uniform = generator.random(len(fitted.rows))
 
     def of_block(block: Block, predictors: Predictors) -> Reals:

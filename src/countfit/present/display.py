@@ -1,7 +1,7 @@
 """What a printed fit shows, as words and cells that the text and HTML layouts share."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from countfit.errors import counted
 from countfit.families.base import Dispersion
 from countfit.findings import Finding
 from countfit.inference.glance import Statistics
-from countfit.inference.tidy import reported_parts, wald_rows
+from countfit.inference.tidy import coefficient_rows, reported_parts
+from countfit.numerics.arrays import Array
+from countfit.numerics.rounding import number, p_value, percent_change, with_interval
 from countfit.present.labels import term_labels
-from countfit.present.numbers import number, p_phrase, p_value, percent_change, with_interval
 from countfit.present.parts import part_wording
 from countfit.result import Result
 
@@ -23,6 +24,8 @@ class Grid:
     caption: str
     header: list[str]
     rows: list[list[str]]
+    # How many leading columns hold words, which align to the left.
+    n_labels: int = 1
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,16 @@ class Display:
     title: str
     setting: list[tuple[str, str]]
     grids: list[Grid]
-    summary: list[tuple[str, str]]
-    findings: tuple[Finding, ...]
+    summary: list[tuple[str, str]] = field(default_factory=list)
+    findings: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
-def display_of(result: Result, statistics: Statistics, exponentiate: bool, level: float) -> Display:
-    family, spec = result.family, result.spec
-    link = "" if family.link.name in ("log", "logit") else f" ({family.link.name} link)"
+def display_of(
+    result: Result, statistics: Statistics, exponentiate: bool, level: float, limits: Array | None = None
+) -> Display:
+    """`limits` are profile intervals, in place of Wald's."""
+    spec = result.spec
     options = {
         "Formula": spec.formula,
         "Dispersion": spec.dispersion,
@@ -47,29 +53,54 @@ def display_of(result: Result, statistics: Statistics, exponentiate: bool, level
         "Where": spec.where,
     }
     setting = [(name, " ".join(str(text).split())) for name, text in options.items() if text]
-    with np.errstate(all="ignore"):
-        grids = [_coefficients(result, part, exponentiate, level) for part in reported_parts(result)]
-    outcome = Variable(result.encoding.formula.outcome).label
-    title = f"{family.title[0].upper()}{family.title[1:]} regression of {outcome}{link}"
-    return Display(title, setting, grids, _summary_lines(result, statistics), result.findings)
+    summary = summary_lines(result, statistics)
+    if limits is not None:
+        summary.insert(1, ("Intervals", "profile likelihood (p-values are Wald's)"))
+    grids = [
+        _coefficients(result, part, numbers, exponentiate, level)
+        for part, numbers in by_part(result, level, limits).items()
+    ]
+    return Display(title_of(result), setting, grids, summary, result.findings)
 
 
-def _coefficients(result: Result, part: str, exponentiate: bool, level: float) -> Grid:
+def title_of(result: Result) -> str:
+    family = result.family
+    link = "" if family.link.name in ("log", "logit") else f" ({family.link.name} link)"
+    return f"{capitalised(family.title)} regression of {Variable(result.encoding.formula.outcome).label}{link}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def by_part(result: Result, level: float, limits: Array | None = None) -> dict[str, Array]:
+    """The numbers of `tidy`, part by part."""
+    parts = reported_parts(result)
+    ends = np.cumsum([len(result.parts[part].names) for part in parts])
+    return dict(zip(parts, np.split(coefficient_rows(result, level, limits), ends[:-1], axis=1), strict=True))
+
+
+def is_baseline(result: Result, part: str, column: int) -> bool:
+    """Without an intercept, a level's coefficient is a rate in its own right, and no comparison."""
+    layout = result.encoding.layouts[part]
+    members = layout.columns[column]
+    are_levels = all(result.encoding.variables[key].levels is not None for key, _ in members)
+    return not members or (are_levels and not layout.has_intercept and "[T." not in layout.names[column])
+
+
+def _coefficients(result: Result, part: str, numbers: Array, exponentiate: bool, level: float) -> Grid:
     wording = part_wording(result, part)
     ratio = wording.ratio if exponentiate else None
-    estimates, errors, _, p_values, lows, highs = wald_rows(result, part, level)
+    estimates, errors, _, p_values, lows, highs = numbers
     if ratio:
         estimates, lows, highs = np.exp([estimates, lows, highs])
     layout, irregular = result.encoding.layouts[part], result.parts[part].irregular
     rows = []
     for column, label in enumerate(term_labels(result.encoding, part)):
-        # Without an intercept, a level's coefficient is a rate in its own right, and no comparison.
-        members = layout.columns[column]
-        are_levels = all(result.encoding.variables[key].levels is not None for key, _ in members)
-        is_rate = not members or (are_levels and not layout.has_intercept and "[T." not in layout.names[column])
+        members, is_rate = layout.columns[column], is_baseline(result, part, column)
         estimate, low, high = with_interval([estimates[column], lows[column], highs[column]], is_ratio=bool(ratio))
         interval = "" if low == "n/a" else f"{low} to {high}"
-        if column in irregular:
+        if column in irregular and not interval:
             interval = _irregular_note(irregular[column], column in result.parts[part].coordinates.aliased)
         if ratio:
             change = "" if is_rate or column in irregular else percent_change(estimates[column])
@@ -90,16 +121,17 @@ def _irregular_note(value: float, is_aliased: bool) -> str:
     return "collinear" if is_aliased else "not determined" if math.isnan(value) else "no finite estimate"
 
 
-def _summary_lines(result: Result, statistics: Statistics) -> list[tuple[str, str]]:
+def summary_lines(result: Result, statistics: Statistics) -> list[tuple[str, str]]:
     glance, test = statistics.glance, statistics.test
     dropped = f" ({glance['n_dropped']:,} more left out)" if glance["n_dropped"] else ""
     lines = [("Rows", f"{glance['nobs']:,}{dropped}")]
+    if result.robustness is not None:
+        on_t = f", on t with {result.test_df:,.0f} df" if math.isfinite(result.test_df) else ""
+        lines.append(("Standard errors", result.robustness.description + on_t))
     if glance["loglik"] is not None:
         lines.append(("Log-likelihood", f"{glance['loglik']:,.2f}"))
     if test is not None:
-        name, symbol = ("Likelihood-ratio test", "chi-squared") if test.name == "chisq" else ("F test", "F")
-        df = f"{test.df:,}" if test.name == "chisq" else f"{test.df:,} and {result.test_df:,.0f}"
-        lines.append((name, f"{symbol} = {number(test.statistic)} on {df} df, {p_phrase(test.p_value)}"))
+        lines.append((test.title, test.outcome))
     if glance["aic"] is not None:
         lines.append(("Pseudo R-squared", f"{glance['pseudo_r2']:.3f} (McFadden)"))
         lines.append(("AIC", f"{glance['aic']:,.1f}"))

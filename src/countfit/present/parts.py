@@ -15,6 +15,8 @@ class Wording:
     caption: str = ""
     # Completes "A ratio above 1 ...".
     higher: str = ""
+    # Completes "odds ratios for ...".
+    subject: str = ""
 
 
 _COUNT_CAPTIONS = {
@@ -29,14 +31,22 @@ def part_wording(result: Result, part: str) -> Wording:
     family = result.family
     if part == "zero" and family.is_mixture:
         caption = "Zero part: the odds of being a structural zero, a row that can have no events."
-        return Wording("Odds ratio", "Baseline odds", caption, "means MORE zeros, and so fewer events")
+        return Wording(
+            "Odds ratio", "Baseline odds", caption, "means MORE zeros, and so fewer events", "being a structural zero"
+        )
     if part == "zero":
-        return Wording("Odds ratio", "Baseline odds", "Zero part: the odds of at least one event.", "means FEWER zeros")
+        return Wording(
+            "Odds ratio",
+            "Baseline odds",
+            "Zero part: the odds of at least one event.",
+            "means FEWER zeros",
+            "at least one event",
+        )
     if part == "dispersion" and family.dispersion is not None:
         parameter = family.dispersion
         caption = f"Dispersion part: {parameter.name}, where {parameter.variance}."
         higher = f"means {'LESS' if parameter.plain_side > 0 else 'MORE'} variation"
-        return Wording("Ratio", f"Baseline {parameter.name}", caption, higher)
+        return Wording("Ratio", f"Baseline {parameter.name}", caption, higher, parameter.name)
 
     has_offset = bool(result.encoding.formula.parts["count"].offsets)
     baseline = {"logit": "odds", "cloglog": "hazard"}.get(family.link.name, "rate" if has_offset else "count")

@@ -13,12 +13,13 @@ def as_text(display: Display) -> str:
         [plain(display.title), *_pairs(display.setting)],
         *(_grid(grid) for grid in display.grids if grid.rows),
         _pairs(display.summary),
+        *(_wrapped(note, "", "") for note in display.notes),
         *(
             _wrapped(finding.message, f"{finding.severity.capitalize()} ({finding.code}): ", "  ")
             for finding in display.findings
         ),
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections)
+    return "\n\n".join("\n".join(lines) for lines in sections if any(lines))
 
 
 def plain(text: str) -> str:
@@ -36,7 +37,7 @@ def _wrapped(text: str, first: str, later: str) -> list[str]:
 
 
 def _pairs(pairs: list[tuple[str, str]]) -> list[str]:
-    indent = max(len(name) for name, _ in pairs) + 2
+    indent = max((len(name) for name, _ in pairs), default=0) + 2
     return [line for name, text in pairs for line in _wrapped(text, name.ljust(indent), " " * indent)]
 
 
@@ -44,15 +45,18 @@ def _grid(grid: Grid) -> list[str]:
     table = [[plain(cell) for cell in row] for row in (grid.header, *grid.rows)]
     widths = [max(map(_width, cells)) for cells in zip(*table, strict=True)]
     # A label too long for the page gets a line of its own.
-    room = max(WIDTH - sum(widths[1:]) - 3 * len(widths[1:]), 20)
-    widths[0] = max(width for row in table if (width := _width(row[0])) <= room)
+    room = max(WIDTH - sum(widths[1:]) - 3 * len(widths[1:]), 24)
+    widths[0] = max(width for row in table if (width := _width(row[0])) <= room or row is table[0])
     lines = []
     for row in table:
         if _width(row[0]) > room:
             lines.append(row[0])
             row[0] = ""
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [row[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))]
+        cells = [
+            cell + gap if place < grid.n_labels else gap + cell
+            for place, (gap, cell) in enumerate(zip(gaps, row, strict=True))
+        ]
         lines.append("   ".join(cells).rstrip())
     rule = "-" * (sum(widths) + 3 * (len(widths) - 1))
     return [*_wrapped(grid.caption, "", ""), lines[0], rule, *lines[1:], rule]

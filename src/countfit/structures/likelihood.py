@@ -77,22 +77,17 @@ class Likelihood:
                 if block.sides:
                     certain = np.sum((variance < _CERTAIN) * block.frequency)
                 if expected:
-                    rows.curvature.pop(("count", "dispersion"), None)
-                    rows.curvature["count", "count"] = model.family.information(predictors, mean, variance)
+                    self._to_expected(rows, predictors, mean, variance)
             matrices = block.matrices
             scores = {part: matrices[part].totals(block.weighted(rows.score[part])) for part in self.parts if order}
-            crosses = {
-                (left, right): matrices[left].cross(matrices[right], block.weighted(rows.curvature[left, right]))
-                for left, right in self.pairs
-                if order == 2 and (left, right) in rows.curvature
-            }
+            crosses = self.crosses(block, rows.curvature) if order == 2 else {}
             return [block.sum(rows.value), scores, crosses, pearson, certain]
 
         value, scores, crosses, pearson, certain = model.total(of_block)
         gradient = np.zeros(len(point))
         for part, totals in scores.items():
             gradient[model.places[part]] = model.designs[part].gathered(totals)
-        matrix = self._assembled(crosses) if order == 2 else None
+        matrix = self.assembled(crosses) if order == 2 else None
         curvature = None if expected else matrix
         if self.unit != 1.0:
             value, gradient = value / self.unit, gradient / self.unit
@@ -101,7 +96,28 @@ class Likelihood:
             return Closing(float(value), gradient, curvature, matrix, float(pearson), round(certain))
         return Evaluation(float(value), gradient, curvature)
 
-    def _assembled(self, crosses: dict[tuple[str, str], Any]) -> Array:
+    def informative(self, block: Block, predictors: Predictors) -> Derivatives:
+        """Each row's derivatives, with the curvature that standard errors use: a GLM's is the expected one."""
+        rows = self.derivatives(block, predictors, 2)
+        if self.model.is_glm and not self.model.family.is_canonical:
+            mean, variance = self.model.family.moments(predictors)
+            self._to_expected(rows, predictors, mean, variance + TINY)
+        return rows
+
+    def _to_expected(self, rows: Derivatives, predictors: Predictors, mean: Array, variance: Array) -> None:
+        rows.curvature.pop(("count", "dispersion"), None)
+        rows.curvature["count", "count"] = self.model.family.information(predictors, mean, variance)
+
+    def crosses(self, block: Block, by_pair: dict[tuple[str, str], Any]) -> dict[tuple[str, str], Any]:
+        """A block's share of X'WZ for each pair of parts that has row weights."""
+        matrices = block.matrices
+        return {
+            (left, right): matrices[left].cross(matrices[right], block.weighted(by_pair[left, right]))
+            for left, right in self.pairs
+            if (left, right) in by_pair
+        }
+
+    def assembled(self, crosses: dict[tuple[str, str], Any]) -> Array:
         designs, places = self.model.designs, self.model.places
         size = len(self.reach)
         whole = np.zeros((size, size))

@@ -11,11 +11,11 @@ from countfit.data import passes
 from countfit.design.blocks import MatrixBlock
 from countfit.design.coordinates import Coordinates
 from countfit.design.design import Design
-from countfit.design.encoding import Layout
+from countfit.design.encoding import NO_COLUMNS, Layout
 from countfit.design.matrix import ModelMatrix
 from countfit.design.rows import Rows, part_of
 from countfit.families.base import Family
-from countfit.families.inputs import Counts, Predictors
+from countfit.families.inputs import FAR, Counts, Predictors
 from countfit.numerics.arrays import Array, Reals
 
 Total = TypeVar("Total")
@@ -40,6 +40,11 @@ class Block:
 
     def __len__(self) -> int:
         return self.span.stop - self.span.start
+
+    @property
+    def own_weight(self) -> Reals:
+        """The weight of one row of the data, without its `freq`."""
+        return 1.0 if self.weight is None else self.weight / self.frequency
 
     def filled(self, values: Reals) -> Array:
         return values if isinstance(values, np.ndarray) and values.ndim else np.full(len(self), values)
@@ -90,9 +95,27 @@ class Model:
         """The same designs under a family that has some or all of their parts."""
         return replace(self, family=family, designs={part: self.designs[part] for part in family.parts})
 
+    def with_weight(self, weight: Array) -> "Model":
+        return replace(self, rows=replace(self.rows, weight=weight))
+
+    def holding_dispersion(self, point: Array) -> "Model":
+        """For a GLM: the model whose only parameters are the count part's, which come first in `point`."""
+        design = self.designs.get("dispersion")
+        if design is None or not design.matrix.layout.columns or not self.is_glm:
+            return self
+        directions = design.coordinates.directions
+        value = FAR * np.sign(directions[0][0]) if directions else point[self.places["dispersion"]][0]
+        offset = value if design.offset is None else value + design.offset
+        rows = replace(self.rows, offsets=self.rows.offsets | {"dispersion": offset})
+        held = Design(ModelMatrix(NO_COLUMNS, rows), Coordinates.plain(np.zeros(0), np.zeros(0)), offset)
+        return replace(self, rows=rows, designs=self.designs | {"dispersion": held})
+
+    @property
+    def layouts(self) -> dict[str, Layout]:
+        return {part: design.matrix.layout for part, design in self.designs.items()}
+
     def on_rows(self, positions: Array) -> "Model":
-        layouts = {part: design.matrix.layout for part, design in self.designs.items()}
-        return Model.build(self.family, self.rows.take(positions), layouts, self.coordinates)
+        return Model.build(self.family, self.rows.take(positions), self.layouts, self.coordinates)
 
     @cached_property
     def places(self) -> dict[str, slice]:
@@ -182,6 +205,26 @@ class Model:
             return Predictors(**etas, trials=part_of(self.rows.trials, block.span))
 
         return predictors
+
+    def quadratic(self, matrix: Array) -> Callable[[Block, str, str], Array]:
+        """The function that gives x'Mz in each row of a block, for two parts and their corner of `matrix`."""
+        middles = {
+            (left, right): first.spread(second, matrix[self.places[left], self.places[right]])
+            for left, first in self.designs.items()
+            for right, second in self.designs.items()
+        }
+        return lambda block, left, right: block.matrices[left].between(middles[left, right], block.matrices[right])
+
+    def summed(self, block: Block, by_part: dict[str, Reals]) -> Array:
+        """X'v of a block over all the parameters. A part without values gets zeros."""
+        return np.concatenate(
+            [
+                design.gathered(block.matrices[part].totals(block.filled(by_part[part])))
+                if part in by_part
+                else np.zeros(design.size)
+                for part, design in self.designs.items()
+            ]
+        )
 
     def gram(self, part: str, weights: Callable[[Block], Reals]) -> tuple[Array, float]:
         """X'WX of one part, and the sum of the weights."""

@@ -42,3 +42,7 @@ def percent_change(ratio: float) -> str:
     if abs(change) < 0.05:
         return "0.0%" if abs(change) < 1e-9 else f"{change:+.1g}%" if abs(change) >= 1e-4 else "0.0%"
     return f"{change:+,.1f}%"
+
+
+def times(factor: float) -> str:
+    return f"{factor:.2f}" if factor < 1.5 else f"{factor:,.1f}" if factor < 1e9 else f"{factor:.1e}"

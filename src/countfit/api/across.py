@@ -1,0 +1,77 @@
+"""Questions about several fits, and about a table before any."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from countfit.api.model import Fit, numerical
+from countfit.data.sources import as_table
+from countfit.design.options import check_columns, check_level
+from countfit.diagnostics.overview import columns_table, spread_of
+from countfit.errors import CountfitError
+from countfit.inference import between
+from countfit.inference.nesting import require_same_rows
+from countfit.inference.records import Test
+from countfit.present.comparison import paper_table
+from countfit.present.description import Description, description
+from countfit.present.paper import PaperTable
+
+
+def _checked(fit: Any) -> Fit:
+    if not isinstance(fit, Fit):
+        raise CountfitError(f"Give fits that cf.fit made, one to an argument, not a {type(fit).__name__}.")
+    return fit
+
+
+@numerical
+def anova(small: Fit, large: Fit) -> Test:
+    """Test a fit against a larger one that contains it, on the same rows.
+
+    The test is the likelihood ratio's, allowing for a boundary where there is one; F for quasi families; and
+    Wald's where the larger fit has robust errors.
+    """
+    return between.anova(_checked(small)._fitted, _checked(large)._fitted)
+
+
+@numerical
+def vuong(a: Fit, b: Fit) -> between.Vuong:
+    """Vuong's test of two fits of the same rows that are not nested. A positive statistic favours the first."""
+    return between.vuong(_checked(a)._fitted, _checked(b)._fitted)
+
+
+@numerical
+def compare(
+    *fits: Fit | Mapping[str, Fit],
+    names: Sequence[str] | None = None,
+    exponentiate: bool = True,
+    level: float = 0.95,
+    ci: str = "wald",
+) -> PaperTable:
+    """Ratios, errors and fit statistics of fits of the same rows, side by side. A dict of fits also names them."""
+    given: Sequence[Any] = fits
+    if len(fits) == 1 and isinstance(fits[0], Mapping) and names is None:
+        names, given = list(map(str, fits[0])), list(fits[0].values())
+    models = list(map(_checked, given))
+    names = [f"Model {place + 1}" for place in range(len(models))] if names is None else check_columns("names", names)
+    if not models or len(names) != len(models):
+        raise CountfitError("Give at least one fit and, with names=, a different name for each.")
+    for other in models[1:]:
+        require_same_rows(models[0]._fitted, other._fitted)
+    entries = [model._entry(name, ci, check_level(level)) for model, name in zip(models, names, strict=True)]
+    return paper_table(entries, exponentiate, level)
+
+
+@numerical
+def describe(data: Any, outcome: str | None = None, by: str | Sequence[str] | None = None) -> Description:
+    """Summarise a table: its columns and which could be counts or, given an `outcome`, its spread in each group.
+
+    It prints with a histogram of the outcome, or of the likeliest count.
+    """
+    table, groups = as_table(data), () if by is None else check_columns("by", by)
+    if outcome is not None and not isinstance(outcome, str):
+        raise CountfitError(f'outcome must name one column, as in outcome="visits", not a {type(outcome).__name__}.')
+    if groups and outcome is None:
+        raise CountfitError("by splits an outcome into groups, so it needs outcome= too.")
+    columns = columns_table(table) if outcome is None else None
+    if columns is not None and columns["likely_count"].notna().any():
+        outcome = columns["column"][columns["likely_count"].idxmin()]
+    return description(table.n_rows, columns, None if outcome is None else spread_of(table, outcome, groups))

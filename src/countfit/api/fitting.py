@@ -1,0 +1,138 @@
+"""The two ways to a `Fit`: fitting, and loading."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from countfit.api.model import Fit, warn
+from countfit.data.passes import numerical_work
+from countfit.data.sources import as_table
+from countfit.design.options import make_spec
+from countfit.storage.document import fitted_rows, read_saved
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    family: str = "auto",
+    zeros: str | None = None,
+    link: str | None = None,
+    exposure: str | None = None,
+    trials: str | int | None = None,
+    weights: str | None = None,
+    freq: str | None = None,
+    theta: float | None = None,
+    dispersion: str | None = None,
+    categorical: Sequence[str] | None = None,
+    reference: Mapping[str, Any] | None = None,
+    where: str | None = None,
+    cov: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    time: str | None = None,
+    lags: int | None = None,
+    replicates: int | None = None,
+    seed: int | None = None,
+    start: Mapping[str, Mapping[str, float]] | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+    **unknown: Any,
+) -> Fit:
+    """Fit a regression on counts.
+
+    Parameters
+    ----------
+    formula
+        In R's notation, such as ``"visits ~ age * smoker"``. It is interpreted, and never run as Python.
+    data
+        A pandas, Polars or Arrow table, a dict of columns, or the path of a file that `read` can read.
+        It is never changed.
+    family
+        ``"auto"`` chooses one, says why, and uses robust errors. Or name one:
+        ``"poisson"``, ``"quasipoisson"``, ``"negbin"``, ``"negbin1"``, ``"genpoisson"`` or ``"compoisson"``;
+        for counts with an upper limit, ``"binomial"``, ``"quasibinomial"`` or ``"betabinomial"``.
+    zeros
+        ``"inflated"``, ``"hurdle"`` or ``"truncated"``. The first two take their own terms after a bar:
+        ``"y ~ a + b | c"``.
+    link
+        ``"log"`` (the default), ``"identity"`` or ``"sqrt"``; for counts with an upper limit,
+        ``"logit"`` (the default), ``"probit"`` or ``"cloglog"``.
+    exposure
+        The column, or product of columns, that says how long or how widely each row was watched.
+    trials
+        The upper limit of a bounded count, as a column or a number; by default, 1.
+    weights
+        A column that multiplies each row's log-likelihood, as in R's ``glm``.
+    freq
+        A column that says how many identical rows each row stands for.
+    theta
+        Holds the negative binomial's theta at this value.
+    dispersion
+        A formula such as ``"~ group"`` for the log of the family's dispersion parameter.
+    categorical
+        Columns to treat as categories although they hold numbers.
+    reference
+        By column, the level that the others are compared with, or ``countfit.LARGEST``.
+    where
+        Fit only the rows that meet this condition, such as ``"age >= 18 and region == 'north'"``.
+    cov
+        The covariance: ``"model"``, ``"HC0"`` to ``"HC3"``, ``"HAC"``, ``"bootstrap"`` or, with `cluster`,
+        ``"jackknife"``. By default it is the model's for a named family, and robust for ``"auto"``.
+    cluster
+        The column, or columns, within whose groups rows may depend on each other.
+    time
+        The column of periods or dates, for ``cov="HAC"`` and for `Fit.check`.
+    lags
+        For ``cov="HAC"``: over how many periods rows may depend on each other.
+    replicates, seed
+        For ``cov="bootstrap"``; by default, 1,000 and 0.
+    start
+        Starting values by part and term, such as ``{"count": {"age": 0.1}}``.
+    threads
+        How many cores to use; by default, all. The result is the same for any number.
+    progress
+        Whether long work shows a bar; by default, in a terminal or a notebook.
+
+    Raises
+    ------
+    CountfitError
+        If the input cannot be fitted. The message names the column, the rows and the remedy.
+    """
+    spec = make_spec(
+        formula,
+        family=family,
+        zeros=zeros,
+        link=link,
+        exposure=exposure,
+        trials=trials,
+        weights=weights,
+        freq=freq,
+        theta=theta,
+        dispersion=dispersion,
+        categorical=categorical,
+        reference=reference,
+        where=where,
+        cov=cov,
+        cluster=cluster,
+        time=time,
+        lags=lags,
+        replicates=replicates,
+        seed=seed,
+        start=start,
+        progress=progress,
+        threads=threads,
+        **unknown,
+    )
+    fitted = Fit.of(spec, as_table(data))
+    warn(fitted.findings)
+    return fitted
+
+
+def load(path: Any, data: Any = None) -> Fit:
+    """Open a model that `Fit.save` wrote. Nothing in the file is run as code.
+
+    Without `data` it prints, explains, tabulates and predicts new rows. With the table that was fitted, it does
+    everything that the original did.
+    """
+    saved = read_saved(path)
+    with numerical_work():
+        return Fit(saved.result, None if data is None else fitted_rows(saved, as_table(data)), saved)

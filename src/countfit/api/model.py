@@ -1,0 +1,372 @@
+"""`Fit`: a result with its data, and every question that can be put to them."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+import pandas as pd
+
+from countfit import workflow
+from countfit.data.passes import numerical_work
+from countfit.data.sources import as_table
+from countfit.data.table import Selection, Table
+from countfit.design.encode import FittedData
+from countfit.design.options import (
+    check_choice,
+    check_flag,
+    check_level,
+    check_positive,
+    check_seed,
+    check_whole,
+    make_spec,
+)
+from countfit.design.spec import ModelSpec
+from countfit.diagnostics.checks import all_findings
+from countfit.diagnostics.dispersion import DispersionTest, dispersion_test
+from countfit.diagnostics.exposure import ExposureTest, exposure_test
+from countfit.diagnostics.frequencies import MAX_COUNT, ZerosTest, frequencies, zeros_test
+from countfit.diagnostics.influence import influence
+from countfit.errors import CountfitError, CountfitWarning
+from countfit.findings import Finding
+from countfit.inference.effects import effects
+from countfit.inference.glance import Statistics, model_statistics
+from countfit.inference.margins import margins
+from countfit.inference.population import PopulationSize, population_size
+from countfit.inference.profile import profile_limits, require_likelihood_errors
+from countfit.inference.ratios import Question, ratios
+from countfit.inference.records import Contrast
+from countfit.inference.story import story
+from countfit.inference.terms import term_tests
+from countfit.inference.tidy import reported_parts, tidy
+from countfit.inference.wald import contrast
+from countfit.numerics.arrays import Array
+from countfit.prediction.augment import augment
+from countfit.prediction.distribution import Distribution
+from countfit.prediction.intervals import interval_table
+from countfit.prediction.predict import PREDICTION_TYPES, Target
+from countfit.prediction.residuals import RESIDUAL_TYPES, default_residual_type, residuals
+from countfit.present.comparison import Entry, paper_table
+from countfit.present.display import display_of
+from countfit.present.methods import reproducing_code
+from countfit.present.paper import PaperTable
+from countfit.present.prose import Prose, explanation
+from countfit.present.summary import Findings, Summary
+from countfit.result import Result
+from countfit.storage.document import Saved, as_text, fingerprint
+from countfit.writing import write_atomically
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+Answer = TypeVar("Answer")
+
+
+def numerical(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
+    @wraps(function)
+    def within(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
+        with numerical_work():
+            return function(*arguments, **options)
+
+    return within
+
+
+def warn(findings: Iterable[Finding], stacklevel: int = 3) -> None:
+    for finding in findings:
+        if finding.severity == "warning":
+            warnings.warn(str(finding), CountfitWarning, stacklevel=stacklevel)
+
+
+def _warned(answer: Answer, findings: Iterable[Finding]) -> Answer:
+    warn(findings, stacklevel=5)
+    return answer
+
+
+class Fit:
+    """A fitted model. Print it for ratios, a summary and findings."""
+
+    def __init__(self, result: Result, data: FittedData | None, saved: Saved | None = None) -> None:
+        self._result, self._maybe_data, self._saved = result, data, saved
+
+    @classmethod
+    def of(cls, spec: ModelSpec, table: Table) -> "Fit":
+        with numerical_work():
+            return cls(*workflow.run(spec, table))
+
+    def refit(self, formula: str | None = None, **changes: Any) -> "Fit":
+        """A fit of the same data with another formula or other options. None restores an option's default."""
+        spec = self._result.spec
+        changed = make_spec(spec.formula if formula is None else formula, **spec.options | changes)
+        fitted = Fit.of(changed, self._data.filtered.table)
+        warn(fitted.findings)
+        return fitted
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """The count part's coefficients, on the scale of the link."""
+        terms = pd.Index(self._result.parts["count"].names, name="term")
+        return pd.Series(self._result.coefficients("count"), terms, name="estimate")
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The covariance of `coef`."""
+        terms = list(self._result.parts["count"].names)
+        return pd.DataFrame(self._result.coefficient_covariance("count"), terms, terms)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the fit noticed. Those of severity "warning" were also issued as `CountfitWarning`."""
+        return Findings(self._result.findings)
+
+    @numerical
+    def tidy(self, exponentiate: bool = False, level: float = 0.95, ci: str = "wald") -> pd.DataFrame:
+        """One row per coefficient, with its standard error, test and interval (`ci` is "wald" or "profile").
+
+        `exponentiate` turns the estimate and its interval into ratios, and leaves the rest as it is.
+        """
+        return tidy(self._result, check_flag("exponentiate", exponentiate), check_level(level), self._limits(ci, level))
+
+    def glance(self) -> dict[str, Any]:
+        """Statistics of the whole model; None where one has no meaning."""
+        return dict(self._statistics.glance)
+
+    @numerical
+    def summary(self, exponentiate: bool = True, level: float = 0.95, ci: str = "wald") -> Summary:
+        """What `print(fit)` shows, with other intervals or with coefficients in place of ratios."""
+        return Summary(
+            display_of(self._result, self._statistics, exponentiate, check_level(level), self._limits(ci, level))
+        )
+
+    @numerical
+    def table(self, exponentiate: bool = True, level: float = 0.95, ci: str = "wald") -> PaperTable:
+        """A table for a paper, with `to_markdown`, `to_latex`, `to_html`, `to_excel` and `save`."""
+        return paper_table([self._entry("Model", ci, check_level(level))], exponentiate, level)
+
+    @numerical
+    def explain(self, level: float = 0.95) -> Prose:
+        """The result in plain language, as text."""
+        if self._saved is not None and self._maybe_data is None and level == 0.95:
+            return Prose(self._saved.explanation)
+        return explanation(self._result, story(self._result, self._data.rows, check_level(level)), level)
+
+    @numerical
+    def predict(self, new: Any = None, type: str = "response") -> Array:
+        """The expected count of each row.
+
+        `type` may also be ``"link"``, the count part's linear predictor; ``"count"``, its mean before any
+        inflation or truncation; or ``"zero"``, the probability of a structural zero (of any zero, in a
+        hurdle model). Without `new`, the rows are those of the fitted table that passed `where`. A row with
+        a missing input gets NaN, so the result always lines up with the table.
+        """
+        values, findings = self._to_predict(new).predict(check_choice("type", type, PREDICTION_TYPES))
+        return _warned(values, [] if new is None else findings)
+
+    @numerical
+    def predict_interval(self, new: Any = None, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:
+        """The rows of `predict` with intervals: for the expected count, or with ``kind="count"`` for a new one."""
+        table, findings = interval_table(
+            self._to_predict(new), check_choice("kind", kind, ["mean", "count"]), check_level(level)
+        )
+        return _warned(table, [] if new is None else findings)
+
+    @numerical
+    def distribution(self, new: Any = None) -> Distribution:
+        """The distribution of the count in each fitted or new row: pmf, cdf, sf, ppf, mean, var and rvs."""
+        return Distribution(self._fitted if new is None else self._to_predict(new))
+
+    @numerical
+    def residuals(self, type: str | None = None, seed: Any = 0) -> Array:
+        """One residual for each fitted row: ``"deviance"``, ``"pearson"``, ``"response"`` or ``"quantile"``.
+
+        The default is ``"deviance"`` or, in a model that has none, ``"quantile"``, which is randomised by `seed`.
+        """
+        kind = default_residual_type(self._result) if type is None else check_choice("type", type, RESIDUAL_TYPES)
+        return residuals(self._fitted, kind, check_seed(seed))
+
+    @numerical
+    def augment(self, seed: Any = 0) -> pd.DataFrame:
+        """The fitted rows under their original index, with their fitted means and residuals."""
+        return augment(self._fitted, check_seed(seed))
+
+    @numerical
+    def contrast(
+        self, weights: Mapping[str, float], exponentiate: bool = False, level: float = 0.95, part: str = "count"
+    ) -> Contrast:
+        """A weighted sum of one part's coefficients, such as ``{"wool[T.B]": 1, "wool[T.B]:tension[T.M]": 1}``."""
+        return contrast(
+            self._result,
+            weights,
+            check_choice("part", part, reported_parts(self._result)),
+            exponentiate,
+            check_level(level),
+        )
+
+    @numerical
+    def ratios(
+        self,
+        variable: str,
+        by: str | Sequence[str] | None = None,
+        step: float = 1,
+        pairs: bool = False,
+        *,
+        at: Mapping[str, Any] | None = None,
+        adjust: str | None = None,
+        part: str | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Ratios and percent change for one variable: per `step` of a number, or against a category's reference.
+
+        They are given within each level of `by` and at the values in `at`, and are averaged over any other partner
+        in an interaction. `pairs` compares all levels, adjusted by "tukey" (the default), "bonferroni" or "none".
+        The ratio is of expected counts unless `part` names "count" or "zero"; for a bounded count it is the odds
+        ratio, and ``part="response"`` gives the risk ratio.
+        """
+        question = Question(variable, by, at, step, check_flag("pairs", pairs), adjust, part)
+        return _warned(*ratios(self._result, self._data.rows, question, check_level(level)))
+
+    @numerical
+    def margins(
+        self,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        per: float | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The expected count if every row had each combination of the levels of `by` and the values in `at`.
+
+        With `per`, the rate per so many units of exposure, or per so many trials.
+        """
+        per = None if per is None else check_positive("per", per)
+        return _warned(*margins(self._result, self._data.rows, by, at, per, check_level(level)))
+
+    @numerical
+    def effects(self, at: Mapping[str, Any] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Average marginal effects: the change in the expected count per unit of a number, or for a level."""
+        return _warned(*effects(self._result, self._data.rows, at, check_level(level)))
+
+    @numerical
+    def anova(self) -> pd.DataFrame:
+        """A test of each term, after all the terms that do not contain it. Under robust errors it is Wald's."""
+        return term_tests(self._result, None if self._result.robustness else self._data.rows)
+
+    @numerical
+    def population_size(self, level: float = 0.95) -> PopulationSize:
+        """For ``zeros="truncated"``: how many there are in all, those never seen included."""
+        return population_size(self._fitted, check_level(level))
+
+    @numerical
+    def check(self) -> list[Finding]:
+        """Run every diagnostic, and return all findings, the warnings first. The fit is unchanged."""
+        return Findings(all_findings(self._fitted))
+
+    @numerical
+    def test_dispersion(self) -> DispersionTest:
+        """Cameron and Trivedi's test of overdispersion, with the range that chance gives in data of this size."""
+        return dispersion_test(self._fitted)
+
+    @numerical
+    def test_zeros(self) -> ZerosTest:
+        """The number of zeros against the number that the model expects."""
+        return zeros_test(self._fitted)
+
+    @numerical
+    def test_exposure(self) -> ExposureTest:
+        """Free the coefficient of the log exposure, and test it against 1."""
+        return exposure_test(self._fitted)
+
+    @numerical
+    def frequencies(self, max_count: int | None = None) -> pd.DataFrame:
+        """Observed and expected numbers of rows with each count. The last line holds `max_count` and above."""
+        return frequencies(
+            self._fitted, None if max_count is None else check_whole("max_count", max_count, 0, MAX_COUNT)
+        )
+
+    @numerical
+    def influence(self) -> pd.DataFrame:
+        """The leverage and Cook's distance of each fitted row."""
+        return influence(self._fitted)
+
+    @numerical
+    def plot(
+        self,
+        kind: str = "coefficients",
+        ax: Any = None,
+        *,
+        variable: str | None = None,
+        by: str | None = None,
+        level: float | None = None,
+    ) -> "Figure":
+        """A Matplotlib figure, new or that of `ax`.
+
+        `kind` is "coefficients", "frequencies", "rootogram", "residuals", "qq", "variance", "influence", or "effect",
+        which takes a `variable` and optionally another as `by`.
+        """
+        from countfit.present.plots import plot  # Matplotlib takes a third of a second to load.
+
+        return plot(kind, self._result, lambda: self._fitted, ax, variable, by, level)
+
+    @numerical
+    def report(self, path: Any, level: float = 0.95) -> Path:
+        """Write one HTML file with findings, prose, tables, plots, methods and code. It names no single row."""
+        return write_atomically(path, self._report_html(check_level(level)))
+
+    def code(self) -> str:
+        """Python code that makes this fit again."""
+        return reproducing_code(self._result, None if self._maybe_data is None else self._data.filtered.table.origin)
+
+    @numerical
+    def save(self, path: Any) -> Path:
+        """Write the model as JSON that holds no rows. `countfit.load` opens it."""
+        return write_atomically(path, self._saved_text())
+
+    def _saved_text(self) -> str:
+        result = self._result
+        return as_text(
+            self._saved or Saved(result, self._statistics, str(self.explain()), fingerprint(result, self._data.rows))
+        )
+
+    def _report_html(self, level: float) -> str:
+        from countfit.present.report import report_html
+
+        return report_html(self._fitted, self._statistics, self.code(), level)
+
+    @property
+    def _data(self) -> FittedData:
+        if self._maybe_data is None:
+            raise CountfitError(
+                "A saved model holds no rows, and this needs them. Load it with its data: cf.load(path, data)."
+            )
+        return self._maybe_data
+
+    @property
+    def _fitted(self) -> Target:
+        return Target(self._result, self._data.rows)
+
+    def _to_predict(self, new: Any) -> Target:
+        return (
+            Target.on_filtered(self._result, self._data)
+            if new is None
+            else Target.on_new(self._result, Selection(as_table(new)))
+        )
+
+    def _limits(self, ci: str, level: float) -> Array | None:
+        if check_choice("ci", ci, ["wald", "profile"]) == "wald":
+            return None
+        require_likelihood_errors(self._result)
+        return profile_limits(self._result, self._data.rows, reported_parts(self._result), check_level(level))
+
+    def _entry(self, name: str, ci: str, level: float) -> Entry:
+        return Entry(name, self._result, self._statistics, self._limits(ci, level))
+
+    @cached_property
+    @numerical
+    def _statistics(self) -> Statistics:
+        return self._saved.statistics if self._saved else model_statistics(self._result, self._data.rows)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

@@ -1,0 +1,83 @@
+"""The clusters and the periods that the fitted rows belong to."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from countfit.data.columns import Factor
+from countfit.data.table import Selection
+from countfit.design.values import subject
+from countfit.errors import CountfitError
+from countfit.formula import operators
+from countfit.formula.evaluate import Interpreter
+from countfit.formula.tree import Node
+from countfit.numerics.arrays import Array
+
+
+def cluster_codes(nodes: tuple[Node, ...], selection: Selection) -> Array:
+    """Numbers from 0, with none unused, for the combinations of these columns."""
+    values = [_column(node, selection) for node in nodes]
+    return combined(
+        [
+            pd.factorize(value.codes if isinstance(value, Factor) else value, use_na_sentinel=False)[0]
+            for value in values
+        ]
+    )
+
+
+def combined(codes: list[Array]) -> Array:
+    result = codes[0]
+    for more in codes[1:]:
+        result = pd.factorize(result * (int(more.max()) + 1) + more)[0]
+    return result
+
+
+def periods(node: Node, selection: Selection) -> Array:
+    """Each row's period, counted from 0 in the longest steps that reach every row, so that gaps count too."""
+    value = _column(node, selection)
+    if (dates := operators.dates(value)) is not None:
+        codes, distinct = pd.factorize(dates, sort=True)
+        ticks = _date_ticks(pd.DatetimeIndex(distinct))
+    elif isinstance(value, Factor) and any(isinstance(level, str) for level in value.levels):
+        if not value.declared:
+            raise CountfitError(
+                f"{subject(node)} holds text such as {value.levels[0]!r}, which has no order in time. Make it dates, "
+                "numbers, or a categorical column whose levels are in order."
+            )
+        codes, ticks = pd.factorize(value.codes, sort=True)
+    else:
+        codes, distinct = pd.factorize(operators.numbers(value), sort=True)
+        ticks = _number_ticks(node, distinct)
+    ticks = np.asarray(ticks - ticks[0], dtype=np.int64)
+    if len(ticks) < 3:
+        raise CountfitError(
+            f"{subject(node)} has fewer than three periods, so it cannot serve as time. Leave time out."
+        )
+    return (ticks // np.gcd.reduce(ticks))[codes]
+
+
+def _date_ticks(dates: pd.DatetimeIndex) -> Array:
+    months = (dates.year * 12 + dates.month).to_numpy()
+    # Months differ in length, yet one date in each makes a monthly series.
+    is_monthly = (dates.day == dates.day[0]).all() or dates.is_month_end.all()
+    return months if is_monthly and (np.diff(months) > 0).all() else dates.asi8
+
+
+def _number_ticks(node: Node, distinct: Array) -> Array:
+    if len(distinct) < 2 or ((distinct == np.rint(distinct)).all() and np.isfinite(distinct).all()):
+        return distinct
+    steps = np.diff(distinct) / np.diff(distinct).min()
+    if not (np.abs(steps - np.rint(steps)) < 0.05 * steps).all():
+        raise CountfitError(
+            f"{subject(node)} does not move in equal steps, so it has no periods. Round it to whole periods, "
+            f'as in time="floor({node.text})".'
+        )
+    return np.append(0, np.cumsum(np.rint(steps)))
+
+
+def _column(node: Node, selection: Selection) -> Any:
+    value = Interpreter(selection).value(node)
+    if not isinstance(value, Factor) and np.ndim(value) != 1:
+        raise node.place.error(f"{node.text} must give one value for each row.")
+    return value

@@ -1,0 +1,31 @@
+"""Every check that a fit does not run by itself."""
+
+from countfit.diagnostics import assumptions, bounds, dispersion, exposure, frequencies, influence, shapes
+from countfit.diagnostics.screen import Screen
+from countfit.findings import Finding
+from countfit.prediction.predict import Target
+
+# Faults of the formula come first, since mending them may mend the rest.
+ON_SAMPLE = (exposure.forgotten_exposure, shapes.missing_shapes)
+ON_ALL_ROWS = (
+    bounds.explosive,
+    influence.influential,
+    dispersion.mild_overdispersion,
+    dispersion.underdispersion,
+    frequencies.too_many_zeros,
+    frequencies.no_zeros,
+    bounds.bounded,
+    assumptions.autocorrelation,
+)
+
+
+def all_findings(fitted: Target) -> list[Finding]:
+    """The fit's own findings and the costly ones, warnings first."""
+    findings = list(fitted.result.findings)
+    if fitted.result.converged and fitted.result.pearson_df > 0:
+        screen = Screen(fitted)
+        findings += [finding for on_sample in ON_SAMPLE for finding in on_sample(screen)]
+        findings += [
+            finding for check in ON_ALL_ROWS for finding in check(fitted) if finding not in fitted.result.findings
+        ]
+    return sorted(findings, key=lambda finding: finding.severity != "warning")

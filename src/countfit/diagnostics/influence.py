@@ -1,0 +1,71 @@
+"""How much each row moves the estimates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from countfit.findings import Finding
+from countfit.inference.scores import Scores
+from countfit.numerics.arrays import Array
+from countfit.prediction.predict import Target
+from countfit.prediction.residuals import default_residual_type, residuals
+from countfit.structures.plain import Block
+
+
+def leverage_and_distance(fitted: Target) -> Array:
+    """Two rows. With `freq`, each value is that of one of the repeats."""
+    result = fitted.result
+    scores = Scores.of(result, fitted.model)
+
+    def of_block(block: Block) -> Array:
+        rows = scores.likelihood.informative(block, scores.predictors(block))
+        leverage, pull = scores.through_bread(block, rows.curvature, scores.outer(rows))
+        leverage = leverage * block.own_weight
+        distance = pull * (block.own_weight / (1.0 - leverage)) ** 2 / (scores.model.size * result.scale)
+        return np.array([leverage, np.where(np.abs(leverage - 1) < 1e-8, np.nan, distance)])
+
+    return scores.model.per_row(of_block)
+
+
+def influence(fitted: Target) -> pd.DataFrame:
+    return pd.DataFrame(leverage_and_distance(fitted).T, fitted.rows.selection.index, ["leverage", "cooks_distance"])
+
+
+def influential(fitted: Target) -> Iterator[Finding]:
+    """Rows that both move the estimates by a standard error and lie where the other rows would not put them."""
+    result, rows = fitted.result, fitted.rows
+    leverage, distance = leverage_and_distance(fitted)
+    size = result.parts["count"].n_identified if result.is_glm else result.n_parameters
+    # Squared, in standard errors that allow for the counts' actual spread.
+    shifts = np.nan_to_num(distance) * size / (result.mean_weight if result.family.has_likelihood else 1.0)
+    suspects = np.flatnonzero(shifts > 0.5)
+    if not len(suspects) or result.pearson_df < 3:
+        return
+    few, generator = Target(result, rows.take(suspects)), np.random.default_rng(0)
+    pearson, surprise = (residuals(few, kind, generator) ** 2 for kind in ("pearson", default_residual_type(result)))
+    spread = np.maximum(result.pearson - pearson, 0.0) / (result.pearson_df - 1)
+    if result.family.has_likelihood:
+        shifts[suspects] /= np.maximum(spread / result.mean_weight, 1.0)
+        spread = np.maximum(spread, result.mean_weight)
+    else:
+        shifts[suspects] *= result.scale / spread
+    if not result.is_glm:
+        spread = spread / result.mean_weight
+    surprise = surprise / spread / (1.0 - np.clip(leverage[suspects], 0.0, 1.0))
+    df = np.inf if result.family.has_likelihood else result.pearson_df - 1
+    limit = special.stdtrit(df, 0.003 / result.nobs) ** 2
+    at_fault = np.zeros(len(rows), dtype=bool)
+    at_fault[suspects] = (surprise > limit) & (shifts[suspects] > 1.0)
+    if at_fault.any():
+        cited = rows.selection.cite(at_fault, rows.y)
+        yield Finding(
+            "influential",
+            "warning",
+            f"The result leans on counts that the other rows would not predict, in {cited}. Cook's distance reaches "
+            f"{distance[at_fault].max():,.2f}, so one row moves the estimates by more than their standard "
+            "errors. Check those rows for mistakes, and refit without them with where=. fit.influence() lists "
+            "every row.",
+            citations=(cited,),
+        )

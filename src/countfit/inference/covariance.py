@@ -1,0 +1,180 @@
+"""The covariance that the options ask for, in place of the family's own."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from countfit.design.groups import cluster_codes, periods
+from countfit.errors import CountfitError, counted, listed
+from countfit.findings import Finding
+from countfit.inference import resampling, sandwich
+from countfit.inference.scores import Scores
+from countfit.numerics.arrays import Array
+from countfit.result import Result, Robustness
+from countfit.structures.plain import Model
+
+REPLICATES = 1_000
+# Below so many clusters, simulations find the usual cluster errors too small, and below the second far too small.
+FEW_CLUSTERS, VERY_FEW_CLUSTERS = 30, 20
+MAX_JACKKNIFE_CLUSTERS = 2_000
+
+
+@dataclass(frozen=True)
+class _Robust:
+    covariance: Array
+    kind: str
+    description: str
+    test_df: float | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def with_chosen_covariance(result: Result, model: Model) -> Result:
+    spec, time = result.spec, result.encoding.formula.time
+    # Even where only `check` will use it, a bad time column is refused now.
+    row_periods = None if time is None else periods(time, model.rows.selection)
+    if spec.cov == "model" or not (spec.cov or spec.cluster or spec.is_auto):
+        return result
+    scores = Scores.of(result, model)
+    if not scores.model.size or not np.isfinite(scores.bread).all():
+        robust = _Robust(scores.bread, spec.cov or "HC3", "robust")
+    elif spec.cluster:
+        robust = _clustered(result, scores)
+    elif spec.cov == "bootstrap":
+        robust = _resampled(result, scores, None, "rows")
+    elif spec.cov == "HAC":
+        assert row_periods is not None
+        robust = _serial(result, scores, row_periods)
+    else:
+        robust = _independent(result, scores)
+    covariance = result.covariance.copy()
+    covariance[: scores.model.size, : scores.model.size] = (robust.covariance + robust.covariance.T) / 2
+    usual_df = max(result.pearson_df, 1) if spec.is_auto else result.test_df
+    return replace(
+        result,
+        covariance=covariance,
+        test_df=robust.test_df or usual_df,
+        robustness=Robustness(
+            robust.kind, robust.description, result.covariance, bool(spec.cluster) or spec.cov == "HAC"
+        ),
+    ).with_findings(*robust.findings)
+
+
+def _independent(result: Result, scores: Scores) -> _Robust:
+    kind = result.spec.cov or "HC3"
+    # What the model expects of a squared score, as a multiple of the information.
+    scale = result.mean_weight * (
+        max(result.variance_ratio, 1.0) if result.family.has_likelihood else result.variance_ratio
+    )
+    meat = sandwich.row_meat(scores, {"HC2": 1, "HC3": 2}.get(kind, 0), scale)
+    if kind == "HC1":
+        meat = meat * (result.nobs / result.df_residual if result.df_residual > 0 else np.nan)
+    if result.spec.cov is None:
+        meat = sandwich.guarded(scores, meat, scale)
+    return _Robust(scores.bread @ meat @ scores.bread, kind, f"robust ({kind})")
+
+
+def _serial(result: Result, scores: Scores, row_periods: Array) -> _Robust:
+    n_periods = int(row_periods.max()) + 1
+    lags = result.spec.lags
+    if lags is None:
+        # Newey and West's rule of thumb.
+        lags = int(4 * (len(np.unique(row_periods)) / 100) ** (2 / 9))
+    elif lags >= n_periods:
+        raise CountfitError(
+            f"lags={lags} reaches beyond the {counted(n_periods, 'period')} of {result.spec.time!r}, and the errors "
+            "would shrink towards 0. Use far fewer lags than periods, or leave lags out."
+        )
+    covariance = scores.bread @ sandwich.series_meat(scores, row_periods, lags) @ scores.bread
+    return _Robust(
+        covariance, "HAC", f"robust to autocorrelation over {counted(lags, 'lag')} of {result.spec.time} (HAC)"
+    )
+
+
+def _clustered(result: Result, scores: Scores) -> _Robust:
+    spec = result.spec
+    ways = [cluster_codes(nodes, scores.model.rows.selection) for nodes in result.encoding.formula.clusters]
+    sizes = [int(codes.max()) + 1 for codes in ways]
+    fewest, name = min(zip(sizes, spec.cluster, strict=True))
+    if fewest < 2:
+        raise CountfitError(
+            f"Every fitted row has the same {name!r}, and one cluster shows no variation. Leave cluster out."
+        )
+    if spec.cov in ("bootstrap", "jackknife"):
+        robust = _resampled(result, scores, ways[0], f"the {fewest:,} clusters of {name}")
+    else:
+        factor = fewest / (fewest - 1) * ((result.nobs - 1) / max(result.df_residual, 1) if spec.cov == "HC1" else 1.0)
+        covariance = factor * scores.bread @ sandwich.cluster_meat(scores, ways) @ scores.bread
+        described = listed([f"{column} ({size:,} clusters)" for column, size in zip(spec.cluster, sizes, strict=True)])
+        robust = _Robust(covariance, "cluster", f"clustered by {described}")
+        if len(ways) > 1:
+            robust = _repaired(robust, scores.model)
+    findings = robust.findings
+    if fewest < (5 if spec.cov == "jackknife" else FEW_CLUSTERS):
+        findings += (_few_clusters(result, fewest, name),)
+    return replace(robust, test_df=fewest - 1, findings=findings)
+
+
+def _few_clusters(result: Result, count: int, name: str) -> Finding:
+    message = f"{name!r} has only {count} clusters. With so few, standard errors are "
+    if result.spec.cov == "jackknife":
+        return Finding("few_clusters", "warning", message + "little more than a guess, even by the jackknife.")
+    remedy = {"cov": "jackknife", "cluster": name, "replicates": None, "seed": None}
+    alone = f' with cluster="{name}" alone' if len(result.spec.cluster) > 1 else ""
+    return Finding(
+        "few_clusters",
+        "warning" if count < VERY_FEW_CLUSTERS else "note",
+        message + f'often too small, and so are p-values. Use cov="jackknife"{alone}, which holds up better.',
+        remedy,
+    )
+
+
+def _repaired(robust: _Robust, model: Model) -> _Robust:
+    """A difference of covariances need not be one. As in R, negative eigenvalues are set to 0."""
+    spread = np.sqrt(np.abs(robust.covariance.diagonal())) + 1e-300
+    if np.linalg.eigvalsh(robust.covariance / spread / spread[:, None])[0] > -1e-9:
+        return robust
+    to_raw = np.zeros_like(robust.covariance)
+    for part, place in model.places.items():
+        coordinates = model.coordinates[part]
+        to_raw[place, place] = coordinates.raw(np.eye(len(coordinates.kept)))[coordinates.kept]
+    values, vectors = np.linalg.eigh(to_raw @ robust.covariance @ to_raw.T)
+    back = np.linalg.solve(to_raw, vectors)
+    finding = Finding(
+        "few_clusters",
+        "warning",
+        "Clustering in several ways gave some estimate, or mix of estimates, a negative variance. It was repaired by "
+        "setting negative eigenvalues to 0, so the errors are rough. Cluster by one column, or merge small clusters.",
+    )
+    return replace(
+        robust, covariance=robust.covariance - (back * np.minimum(values, 0.0)) @ back.T, findings=(finding,)
+    )
+
+
+def _resampled(result: Result, scores: Scores, clusters: Array | None, units: str) -> _Robust:
+    spec = result.spec
+    if spec.cov == "jackknife":
+        assert clusters is not None
+        replicates = int(clusters.max()) + 1
+        if replicates > MAX_JACKKNIFE_CLUSTERS:
+            raise CountfitError(
+                f"The jackknife would refit the model {replicates:,} times, and stops at {MAX_JACKKNIFE_CLUSTERS:,}. "
+                "With so many clusters the usual cluster errors are as good: leave cov out."
+            )
+        covariance, n_failed = resampling.jackknife(scores, clusters, spec.progress)
+        robust = _Robust(covariance, "jackknife", f"jackknife over {units}")
+    else:
+        replicates = spec.replicates or REPLICATES
+        covariance, n_failed = resampling.bootstrap(scores, clusters, replicates, spec.seed or 0, spec.progress)
+        robust = _Robust(
+            covariance, "bootstrap", f"bootstrap of {units} ({replicates:,} replicates, seed {spec.seed or 0})"
+        )
+    if not n_failed:
+        return robust
+    finding = Finding(
+        "boundary",
+        "warning" if n_failed > 0.02 * replicates else "note",
+        f"In {n_failed:,} of {replicates:,} replicates some coefficient had no finite estimate, as happens when "
+        "a level rests on few rows, events or clusters. A first-order estimate stood in for those, and the standard "
+        "error of such a level may be too small. Merge rare levels.",
+    )
+    return replace(robust, findings=(finding,))

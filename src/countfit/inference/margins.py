@@ -1,0 +1,49 @@
+"""Expected counts and rates for chosen values of the predictors, averaged over the fitted rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from countfit.data.progress import with_progress
+from countfit.design.rows import Rows
+from countfit.design.scenarios import Scenarios
+from countfit.errors import CountfitError
+from countfit.findings import Finding
+from countfit.inference.averages import average, settings, table_of, undetermined
+from countfit.inference.wald import delta_errors
+from countfit.numerics.arrays import Reals
+from countfit.numerics.tails import critical_value
+from countfit.result import Result
+
+
+def margins(
+    result: Result, rows: Rows, by: Any, at: Any, per: float | None, level: float
+) -> tuple[pd.DataFrame, list[Finding]]:
+    scenarios = Scenarios(result.encoding, rows)
+    lines, averages, ceilings = settings(scenarios, by, at), [], []
+    for line in with_progress(lines, "Margins", result.spec.progress):
+        changed = scenarios.setting(line).rows
+        averages.append(average(result, changed, None if per is None else per / exposures(result, changed)))
+        if result.family.is_bounded:
+            ceilings.append(per or changed.average(np.broadcast_to(changed.trials, len(changed))))
+    estimates, gradients = np.array(averages)[:, 0], np.array(averages)[:, 1:]
+    # On the log or the logit scale, so that no limit is impossible.
+    ceiling = np.array(ceilings) if ceilings else np.inf
+    room = 1.0 - estimates / ceiling
+    errors = np.where((estimates > 0) & (room > 1e-12), delta_errors(result, estimates, gradients), np.nan)
+    spread = np.exp(critical_value(level, result.test_df) * errors / estimates / room)
+    low, high = (1.0 / (room / estimates * factor + 1.0 / ceiling) for factor in (spread, 1.0 / spread))
+    columns = {"estimate": estimates, "std_error": errors, "conf_low": low, "conf_high": high}
+    return table_of(lines, columns), undetermined(estimates, "margins")
+
+
+def exposures(result: Result, rows: Rows) -> Reals:
+    """What a rate is per: the exposure or, for a bounded count, the trials."""
+    if result.family.is_bounded:
+        return rows.trials
+    if "count" not in rows.offsets or result.family.link.name != "log":
+        raise CountfitError(
+            "per gives a rate per unit of exposure, and this fit has none. Fit with exposure=, or leave per out."
+        )
+    return np.exp(rows.offsets["count"])

@@ -1,0 +1,108 @@
+"""Whether two fits have the same rows, and whether one is a special case of the other."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from countfit.design.design import Design
+from countfit.errors import CountfitError, counted
+from countfit.estimation.identify import without_collinear_columns
+from countfit.families.inputs import varies_by_row
+from countfit.numerics.arrays import Array, Reals
+from countfit.numerics.linalg import inverse
+from countfit.prediction.predict import Target
+from countfit.structures.plain import Block, Model
+
+
+def require_same_rows(first: Target, second: Target) -> None:
+    """Likelihoods of different rows are not on one scale."""
+    ours, theirs = first.rows, second.rows
+    outcomes = [fit.result.encoding.formula.outcome.text for fit in (first, second)]
+    if len(ours) != len(theirs):
+        used = [set(fit.result.encoding.formula.used) for fit in (first, second)]
+        gaps = [
+            name
+            for fit, own in zip((first, second), used, strict=True)
+            for name in sorted(own - (used[0] & used[1]))
+            if not fit.rows.selection.table.is_complete(name)
+        ]
+        cause = (
+            f"Values are missing in {gaps[0]!r}, which only one of them uses: drop those rows from the data first"
+            if gaps
+            else "Fit both to the same data, with the same where="
+        )
+        raise CountfitError(
+            f"The fits use different rows: {counted(len(ours), 'row')} and {counted(len(theirs), 'row')}. {cause}."
+        )
+    if not np.array_equal(ours.y, theirs.y) and outcomes[0] != outcomes[1]:
+        raise CountfitError(
+            f"The fits have different outcomes, {outcomes[0]} and {outcomes[1]}, so they cannot be compared."
+        )
+    are_elsewhere = (
+        ours.selection.table.n_rows == theirs.selection.table.n_rows
+        and not ours.selection.index.equals(theirs.selection.index)
+        and ours.selection.positions is not None
+    )
+    if not np.array_equal(ours.y, theirs.y) or are_elsewhere:
+        raise CountfitError(
+            "The fits use different rows, or the same rows in another order. Fit both to one table, with the "
+            "same where=."
+        )
+    for option, mine, other in (("weights", ours.weight, theirs.weight), ("freq", ours.freq, theirs.freq)):
+        if not np.all((1.0 if mine is None else mine) == (1.0 if other is None else other)):
+            raise CountfitError(f"The fits count their rows differently. Give both the same {option}=.")
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """The smaller model's predictor as `origin + basis @ its parameters`, in the larger model's parameters."""
+
+    origin: Array
+    basis: Array
+
+
+def identified(model: Model) -> Model:
+    """The model before any row went to a limit."""
+    if not any(each.directions or each.nulls for each in model.coordinates.values()):
+        return model
+    fresh = Model.build(model.family, model.rows, model.layouts)
+    return fresh.with_coordinates(without_collinear_columns(fresh, None))
+
+
+def embedding(small: Design, large: Model, part: str) -> Embedding | None:
+    """Regress the smaller design on the larger, in the rows that count. None if something is left over."""
+    design = large.designs[part]
+    both = replace(large, designs={"count": design, "small": small})
+    shift: Reals = (0.0 if small.offset is None else small.offset) - (0.0 if design.offset is None else design.offset)
+
+    def counts(block: Block) -> Array:
+        return block.filled(1.0 * (large.family.informs(part, block.counts) & (block.sides.get("count", 0) == 0)))
+
+    def shift_in(block: Block) -> Reals:
+        return shift[block.span] if varies_by_row(shift) else shift
+
+    def products(block: Block) -> list[Any]:
+        ours, theirs, weight = block.matrices["count"], block.matrices["small"], counts(block)
+        return [ours.cross(ours, weight), ours.cross(replace(theirs), weight), ours.totals(weight * shift_in(block))]
+
+    square, across, shifted = both.total(products)
+    solve = inverse(design.crossed(design, square))
+    found = Embedding(solve @ design.gathered(shifted), solve @ design.crossed(_distinct(small), across))
+    # One arbitrary mix of the columns lies in the larger design only if each of them does.
+    mix = np.random.default_rng(0).uniform(1, 2, small.size) / small.coordinates.basis_reach[small.coordinates.kept]
+    ours, theirs = design.slots(found.origin + found.basis @ mix), small.slots(mix)
+
+    def sizes(block: Block) -> Array:
+        target = block.matrices["small"].times(theirs) + shift_in(block)
+        return np.array(
+            [counts(block) @ block.filled(each**2) for each in (target - block.matrices["count"].times(ours), target)]
+        )
+
+    left_over, whole = both.total(sizes)
+    return found if left_over <= 1e-13 * whole else None
+
+
+def _distinct(design: Design) -> Design:
+    """A design that `crossed` will not take for the other one, should a fit be compared with itself."""
+    return design.with_coordinates(design.coordinates)

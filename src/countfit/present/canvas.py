@@ -1,0 +1,77 @@
+"""The look that all plots share. No Matplotlib setting is changed, and text from the data is never mathematics."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from countfit.errors import CountfitError
+from countfit.present.text import plain
+
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+BLUE, ORANGE = COLOURS[:2]
+PALE, GREY, INK = "#b9d5e8", "#777777", "#222222"
+MARKERS = "osD^vPX"
+
+
+class Picture(Figure):
+    """A figure that pyplot does not keep alive, and that a notebook shows all the same."""
+
+    def _repr_png_(self) -> bytes:
+        out = io.BytesIO()
+        self.savefig(out, format="png", dpi=110)
+        return out.getvalue()
+
+
+def axes_for(given: Any, height: float = 4.0) -> Axes:
+    if given is not None and not isinstance(given, Axes):
+        raise CountfitError(f"ax must be one Matplotlib Axes, not a {type(given).__name__}.")
+    ax = given or Picture(figsize=(6.4, height), layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(which="both", color=GREY, labelcolor=INK, labelsize=9)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def figure_of(ax: Axes) -> Figure:
+    return ax.figure.figure
+
+
+def short(text: str, most: int = 48) -> str:
+    text = plain(text)
+    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def label(ax: Axes, title: str, x: str, y: str) -> None:
+    ax.set_title(short(title, 66), loc="left", fontsize=11, fontweight="bold", color=INK, parse_math=False)
+    ax.set_xlabel(short(x, 80), fontsize=10, color=INK, parse_math=False)
+    ax.set_ylabel(short(y, 52), fontsize=10, color=INK, parse_math=False)
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str | None = None) -> None:
+    key = ax.legend(handles, ["-"] * len(names), frameon=False, fontsize=9, title_fontsize=9, alignment="left")
+    # Given to the constructor, a name that starts with an underscore would be dropped.
+    for text, name in zip(key.get_texts(), names, strict=True):
+        text.set(text=short(name, 40), parse_math=False)
+    if title:
+        key.set_title(short(title, 40))
+        key.get_title().set_parse_math(False)
+
+
+def log_scale(ax: Axes, which: str, values: Any) -> None:
+    """A log axis with plain numbers at round places, however narrow or wide its range."""
+    (ax.set_xscale if which == "x" else ax.set_yscale)("log")
+    axis, shown = ax.xaxis if which == "x" else ax.yaxis, np.asarray(values, dtype=float)
+    shown = shown[np.isfinite(shown) & (shown > 0)]
+    span = shown.max() / shown.min() if len(shown) else 1.0
+    steps = (1.0,) if span > 1000 else (1.0, 2.0, 5.0) if span > 12 else (1.0, 1.5, 2.0, 3.0, 5.0, 7.0)
+    axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]) if span < 3 else LogLocator(subs=steps))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.6g}"))
+    axis.set_minor_formatter(NullFormatter())
+    ax.tick_params(axis="x" if which == "x" else "y", which="minor", length=0)

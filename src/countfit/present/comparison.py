@@ -1,0 +1,163 @@
+"""The cells of a paper's table, for one fit or for several side by side."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from countfit.errors import listed
+from countfit.inference.glance import Statistics
+from countfit.inference.tidy import tidy
+from countfit.numerics.arrays import Array
+from countfit.numerics.rounding import number, p_phrase, p_value, with_interval
+from countfit.present.display import Grid, by_part, capitalised, is_baseline
+from countfit.present.labels import term_labels
+from countfit.present.paper import PaperTable
+from countfit.present.parts import part_wording
+from countfit.result import Result
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    result: Result
+    statistics: Statistics
+    # Profile limits, in place of Wald's.
+    limits: Array | None = None
+
+
+@dataclass(frozen=True)
+class _Line:
+    heading: str
+    label: str
+    estimate: str
+    interval: str
+    error: str
+    p_value: float
+
+
+def paper_table(entries: list[Entry], exponentiate: bool, level: float) -> PaperTable:
+    # Ratios and coefficients must not share a row.
+    exponentiate = exponentiate and all(entry.result.family.link.ratio for entry in entries)
+    lines = [list(_lines(entry, exponentiate, level)) for entry in entries]
+    if len(entries) == 1:
+        grid, notes = _alone(entries[0], lines[0], level), []
+    else:
+        grid = Grid("", ["", *(entry.name for entry in entries)], _side_by_side(lines))
+        scale = " of its log" if exponentiate else ""
+        notes = [
+            f"Each estimate has its {100 * level:g}% interval, and beneath it the standard error{scale} and the "
+            "p-value."
+        ]
+    gap = [""] * (len(grid.header) - 1 - len(entries))
+    grid.rows.extend([name, *cells, *gap] for name, cells in _statistics(entries) if any(cells) or name == "Model")
+    notes += _notes(entries)
+    tables = [tidy(entry.result, exponentiate, level, entry.limits).assign(model=entry.name) for entry in entries]
+    statistics = pd.DataFrame([entry.statistics.glance for entry in entries], index=[entry.name for entry in entries])
+    if not _share_a_family(entries):
+        statistics["pseudo_r2"] = None
+    return PaperTable.of(grid, notes, pd.concat(tables, ignore_index=True), statistics)
+
+
+def _lines(entry: Entry, exponentiate: bool, level: float) -> Iterator[_Line]:
+    result = entry.result
+    for part, numbers in by_part(result, level, entry.limits).items():
+        wording = part_wording(result, part)
+        heading = f"{wording.ratio}s" if exponentiate else "Coefficients"
+        if part != "count":
+            heading = f"{part.capitalize()} part: {heading.lower()} for {wording.subject}"
+        for column, label in enumerate(term_labels(result.encoding, part)):
+            estimate, error, _, p, low, high = numbers[:, column]
+            values = np.exp([estimate, low, high]) if exponentiate else np.array([estimate, low, high])
+            shown = with_interval(values.tolist(), is_ratio=exponentiate)
+            if exponentiate and not result.encoding.layouts[part].columns[column]:
+                label = wording.baseline
+            interval = "" if math.isnan(low) else f"{shown[1]} to {shown[2]}"
+            p = math.nan if exponentiate and is_baseline(result, part, column) else p
+            yield _Line(heading, label, shown[0], interval, "" if math.isnan(error) else number(error, 3), p)
+
+
+def _alone(entry: Entry, lines: list[_Line], level: float) -> Grid:
+    first = heading = lines[0].heading if lines else "Coefficients"
+    rows = []
+    for line in lines:
+        if line.heading != heading:
+            heading = line.heading
+            rows.append([heading, "", "", "", ""])
+        rows.append([line.label, line.estimate, line.interval, line.error, p_value(line.p_value)])
+    error = "Std. error" if first == "Coefficients" else "Std. error of log"
+    return Grid("", ["", first.removesuffix("s"), f"{100 * level:g}% interval", error, "p-value"], rows)
+
+
+def _side_by_side(lines: list[list[_Line]]) -> list[list[str]]:
+    sections: dict[str, dict[str, dict[int, _Line]]] = {}
+    for place, own in enumerate(lines):
+        for line in own:
+            sections.setdefault(line.heading, {}).setdefault(line.label, {})[place] = line
+    rows = []
+    for heading, labelled in sections.items():
+        rows.append([heading, *[""] * len(lines)])
+        for label, by_fit in labelled.items():
+            cells = [by_fit.get(place) for place in range(len(lines))]
+            rows.append(
+                [label, *(f"{cell.estimate} ({cell.interval})".removesuffix(" ()") if cell else "" for cell in cells)]
+            )
+            if any(beneath := [_beneath(cell) if cell else "" for cell in cells]):
+                rows.append(["", *beneath])
+    return rows
+
+
+def _beneath(line: _Line) -> str:
+    return line.error and f"SE {line.error}" + ("" if math.isnan(line.p_value) else f", {p_phrase(line.p_value)}")
+
+
+def _share_a_family(entries: list[Entry]) -> bool:
+    return len({(entry.result.family.title, entry.result.spec.theta) for entry in entries}) == 1
+
+
+def _statistics(entries: list[Entry]) -> Iterator[tuple[str, list[str]]]:
+    def cells(key: str, form: str) -> list[str]:
+        values = [entry.statistics.glance[key] for entry in entries]
+        return ["" if value is None else format(value, form) if form else number(value) for value in values]
+
+    if len(entries) > 1:
+        yield "Model", [""] * len(entries)
+        yield "Family", [capitalised(entry.result.family.title) for entry in entries]
+        yield "Standard errors", cells("cov", "s")
+    yield "Rows", cells("nobs", ",")
+    yield "Log-likelihood", cells("loglik", ",.2f")
+    yield "AIC", cells("aic", ",.1f")
+    yield "BIC", cells("bic", ",.1f")
+    if _share_a_family(entries):
+        yield "Pseudo R-squared", cells("pseudo_r2", ".3f")
+    yield "Theta", cells("theta", "")
+    yield "Phi", cells("phi", "")
+    yield "Pearson dispersion", cells("pearson_dispersion", ",.2f")
+
+
+def _notes(entries: list[Entry]) -> list[str]:
+    notes = []
+    for entry in entries:
+        result = entry.result
+        facts = [f"{result.family.title} regression"] if len(entries) == 1 else []
+        facts += [
+            f"{name} {value}"
+            for name in ("link", "exposure", "trials", "weights")
+            if (value := getattr(result.spec, name))
+        ]
+        facts += [f"standard errors {result.robustness.description}"] if result.robustness else []
+        facts += ["profile-likelihood intervals"] if entry.limits is not None else []
+        if warned := sorted({finding.code for finding in result.findings if finding.severity == "warning"}):
+            facts.append(f"warned of {listed(warned, most=9)}")
+        if facts:
+            notes.append(
+                capitalised("; ".join(facts)) + "." if len(entries) == 1 else f"{entry.name}: {'; '.join(facts)}."
+            )
+    has_likelihood = [entry.statistics.glance["aic"] is not None for entry in entries]
+    if any(has_likelihood) and not all(has_likelihood):
+        notes.append("A quasi family has no likelihood, so it cannot be ranked against the others.")
+    if sum(has_likelihood) > 1 and len({entry.result.family.smallest_count for entry in entries}) > 1:
+        notes.append("A truncated model's likelihood leaves out the chance of being seen, which the others' pay for.")
+    return notes

@@ -1,0 +1,82 @@
+"""A table that is ready for a paper."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from countfit.errors import CountfitError
+from countfit.present import formats
+from countfit.present.display import Display, Grid
+from countfit.present.html import as_html
+from countfit.present.text import as_text
+from countfit.writing import as_path, write_atomically
+
+
+class PaperTable(pd.DataFrame):  # type: ignore[misc]
+    """A pandas table of rounded cells, which writes itself as Markdown, LaTeX, HTML, Excel and CSV.
+
+    `estimates` and `statistics` hold the unrounded numbers behind it, and `notes` the lines beneath it.
+    """
+
+    _metadata = ["notes", "estimates", "statistics"]  # noqa: RUF012  pandas asks for a list.
+
+    @classmethod
+    def of(cls, grid: Grid, notes: list[str], estimates: pd.DataFrame, statistics: pd.DataFrame) -> "PaperTable":
+        table = cls([row[1:] for row in grid.rows], index=[row[0] for row in grid.rows], columns=grid.header[1:])
+        table.notes, table.estimates, table.statistics = notes, estimates, statistics
+        return table
+
+    @property
+    def _grid(self) -> Grid:
+        rows = [[str(cell) for cell in row] for row in self.itertuples(name=None)]
+        return Grid("", ["", *map(str, self.columns)], rows)
+
+    def __repr__(self) -> str:
+        return as_text(Display("", [], [self._grid], notes=tuple(self.notes)))
+
+    def _repr_html_(self) -> str:
+        return as_html(Display("", [], [self._grid], notes=tuple(self.notes)))
+
+    def to_markdown(self, path: Any = None) -> str:
+        return _kept(path, formats.as_markdown(self._grid, self.notes))
+
+    def to_latex(self, path: Any = None) -> str:
+        return _kept(path, formats.as_latex(self._grid, self.notes))
+
+    def to_html(self, path: Any = None) -> str:
+        return _kept(
+            path,
+            self._repr_html_() if path is None else '<!doctype html>\n<meta charset="utf-8">\n' + self._repr_html_(),
+        )
+
+    def to_csv(self, path: Any = None) -> str:
+        return _kept(path, formats.as_csv(self._grid))
+
+    def to_excel(self, path: Any = None) -> bytes:
+        content = formats.as_excel(self._grid, self.notes)
+        if path is not None:
+            write_atomically(path, content)
+        return content
+
+    def save(self, path: Any) -> Path:
+        """Write the format that the name ends in: .md, .tex, .html, .xlsx or .csv."""
+        writers = {
+            ".md": self.to_markdown,
+            ".tex": self.to_latex,
+            ".html": self.to_html,
+            ".xlsx": self.to_excel,
+            ".csv": self.to_csv,
+        }
+        if (suffix := as_path(path).suffix.lower()) not in writers:
+            raise CountfitError(
+                f"Cannot tell a format from the name {str(path)!r}. End it in one of {', '.join(writers)}."
+            )
+        writers[suffix](path)
+        return as_path(path)
+
+
+def _kept(path: Any, text: str) -> str:
+    if path is not None:
+        write_atomically(path, text)
+    return text

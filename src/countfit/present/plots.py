@@ -1,0 +1,274 @@
+"""Each kind of plot, drawn from numbers that were computed elsewhere."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from countfit.data.columns import level_name
+from countfit.design.encoding import Variable
+from countfit.design.options import check_choice, check_level
+from countfit.diagnostics import curves
+from countfit.errors import CountfitError
+from countfit.prediction.predict import Target
+from countfit.present.canvas import (
+    BLUE,
+    COLOURS,
+    GREY,
+    INK,
+    MARKERS,
+    ORANGE,
+    PALE,
+    axes_for,
+    figure_of,
+    label,
+    legend,
+    log_scale,
+    short,
+)
+from countfit.present.display import by_part, capitalised, is_baseline
+from countfit.present.labels import term_labels
+from countfit.present.parts import part_wording
+from countfit.result import Result
+
+_MOST_COEFFICIENTS = 50
+
+
+KINDS = ("coefficients", "frequencies", "rootogram", "residuals", "qq", "variance", "influence", "effect")
+
+
+def plot(
+    kind: str, result: Result, fitted: Callable[[], Target], given: Any, variable: Any, by: Any, level: Any
+) -> Figure:
+    """The coefficients need no rows, so those are asked for only when they are wanted."""
+    check_choice("kind", kind, KINDS)
+    if kind != "effect" and (variable is not None or by is not None):
+        raise CountfitError(f'variable and by belong to plot("effect"), not to {kind!r}. Leave them out.')
+    if kind not in ("coefficients", "effect") and level is not None:
+        raise CountfitError(f"The {kind} plot has no interval whose level can be set. Leave level out.")
+    level = 0.95 if level is None else check_level(level)
+    if kind == "coefficients":
+        ax = coefficients(result, given, level)
+    elif kind == "effect":
+        ax = effect(fitted(), given, variable, by, level)
+    elif kind in ("frequencies", "rootogram"):
+        ax = frequencies(fitted(), given, hanging=kind == "rootogram")
+    else:
+        drawers: dict[str, Callable[[Target, Any], Axes]] = {
+            "residuals": residuals,
+            "qq": qq,
+            "variance": variance,
+            "influence": influence,
+        }
+        ax = drawers[kind](fitted(), given)
+    return figure_of(ax)
+
+
+def _outcome(result: Result) -> str:
+    return Variable(result.encoding.formula.outcome).label
+
+
+def _model_name(result: Result) -> str:
+    family = result.family
+    return capitalised(family.title) + ("" if family.has_likelihood else " (a distribution of that variance)")
+
+
+def coefficients(result: Result, given: Any, level: float) -> Axes:
+    is_ratio = result.family.link.ratio is not None
+    lines = [
+        (part, name, numbers[:, column], is_baseline(result, part, column))
+        for part, numbers in by_part(result, level).items()
+        for column, name in enumerate(term_labels(result.encoding, part))
+    ]
+    lines = [line for line in lines if not line[3]] or lines
+    title = f"{part_wording(result, 'count').ratio}s" if is_ratio else "Coefficients"
+    title = f"{title if all(line[0] == 'count' for line in lines) or not is_ratio else 'Ratios'} for {_outcome(result)}"
+    if len(lines) > _MOST_COEFFICIENTS:
+        title += f": the clearest {_MOST_COEFFICIENTS} of {len(lines):,}"
+        clearest = np.argsort([-np.nan_to_num(abs(line[2][2])) for line in lines])[:_MOST_COEFFICIENTS]
+        lines = [lines[place] for place in np.sort(clearest)]
+    parts = list(dict.fromkeys(line[0] for line in lines))
+    ax = axes_for(given, 1.3 + 0.3 * max(len(lines) + (len(parts) > 1) * len(parts), 3))
+    values = np.array([line[2][[0, 4, 5]] for line in lines]).reshape(-1, 3)
+    # One hopeless interval must not squeeze the others into a dot.
+    values = np.exp(np.where(np.isfinite(values), np.clip(values, -25, 25), np.nan)) if is_ratio else values
+    names: list[str] = []
+    for place, ((part, name, numbers, _), (estimate, low, high)) in enumerate(zip(lines, values, strict=True)):
+        if parts != ["count"] and (place == 0 or lines[place - 1][0] != part):
+            subject = part_wording(result, part).subject
+            heading = f"{part.capitalize()} part" + (f": {'odds of ' * (part == 'zero')}{subject}" if subject else "")
+            ax.text(
+                0.01,
+                len(names),
+                heading,
+                transform=ax.get_yaxis_transform(),
+                va="center",
+                fontsize=9,
+                fontstyle="italic",
+                color=COLOURS[parts.index(part)],
+                backgroundcolor="white",
+            )
+            names.append("")
+        colour = COLOURS[parts.index(part)]
+        ax.plot([low, high], [len(names)] * 2, color=colour, linewidth=1.8, solid_capstyle="round")
+        ax.plot(estimate, len(names), MARKERS[parts.index(part)], color=colour, markersize=5.5)
+        names.append(short(name, 40) + ("" if np.isfinite(numbers[0]) else " (no estimate)"))
+    ax.axvline(1.0 if is_ratio else 0.0, color=GREY, linewidth=0.9, linestyle="--", zorder=1)
+    if is_ratio:
+        log_scale(ax, "x", np.append(values, 1.0))
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="x", color="#ececec")
+    label(ax, title, f"{'Ratio (log scale)' if is_ratio else 'Estimate'}, with {100 * level:g}% interval", "")
+    return ax
+
+
+def frequencies(fitted: Target, given: Any, *, hanging: bool = False) -> Axes:
+    bars, ax = curves.bars(fitted), axes_for(given)
+    observed, expected = np.sqrt([bars.observed, bars.expected]) if hanging else (bars.observed, bars.expected)
+    places = np.arange(len(bars.edges))
+    columns = ax.bar(places, observed, 0.85, bottom=expected - observed if hanging else 0, color=PALE)
+    (line,) = ax.plot(places, expected, "o-", color=ORANGE, markersize=3.5, linewidth=1.4)
+    if hanging:
+        ax.axhline(0, color=INK, linewidth=0.9)
+    else:
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    stride = -(-len(places) * (len(f"{bars.edges[-1]:,.0f}") + 2) // 56)
+    ticks = [*places[:-stride:stride], places[-1]]
+    is_open = fitted.rows.trials is None or bars.edges[-1] < np.max(fitted.rows.trials)
+    ax.set_xticks(ticks, [f"{bars.edges[tick]:,.0f}{'+' * (tick == places[-1] and bool(is_open))}" for tick in ticks])
+    legend(ax, [columns, line], ["Observed", f"Expected: {_model_name(fitted.result)}"[:60]])
+    grouped = f" (in groups of {bars.width:,})" if bars.width > 1 else ""
+    title = "Rootogram: a bar below 0 is a count the model misses" if hanging else "Observed and expected counts"
+    label(
+        ax,
+        title,
+        _outcome(fitted.result) + grouped,
+        "Square root of the number of rows" if hanging else "Number of rows",
+    )
+    return ax
+
+
+def residuals(fitted: Target, given: Any) -> Axes:
+    cloud, ax = curves.residual_cloud(fitted), axes_for(given)
+    means = cloud.means[cloud.shown]
+    points = _scatter(ax, means, cloud.values[cloud.shown])
+    (line,) = ax.plot(*cloud.trend, color=ORANGE, linewidth=2, marker="o", markersize=3.5)
+    ax.axhline(0, color=INK, linewidth=0.9)
+    if means.min() > 0 and means.max() > 20 * means.min():
+        log_scale(ax, "x", means)
+    legend(ax, [points, line], ["A row" if len(means) == fitted.result.nobs else "A sample of rows", "Local mean"])
+    label(
+        ax,
+        "Residuals: a good fit shows an even band",
+        f"Expected {_outcome(fitted.result)}",
+        f"{cloud.kind.capitalize()} residual",
+    )
+    return ax
+
+
+def _scatter(ax: Axes, x: Any, y: Any, sizes: Any = None) -> Any:
+    is_crowd = len(x) > 500
+    sizes = (9 if is_crowd else 18) if sizes is None else sizes
+    return ax.scatter(x, y, sizes, color=BLUE, alpha=0.35 if is_crowd else 0.6, linewidths=0, rasterized=is_crowd)
+
+
+def qq(fitted: Target, given: Any) -> Axes:
+    cloud, ax = curves.residual_cloud(fitted), axes_for(given)
+    expected, observed, low, high = curves.normal_scores(cloud.values)
+    band = ax.fill_between(expected, low, high, color="#e4e4e4", linewidth=0)
+    ax.plot(expected[[0, -1]], expected[[0, -1]], color=INK, linewidth=0.9)
+    points = ax.scatter(expected, observed, 12, color=BLUE, linewidths=0, zorder=3)
+    legend(ax, [points, band], ["Residuals", "95% range if the model is right"])
+    label(ax, "Residuals: a good fit follows the line", "Normal quantile", f"{cloud.kind.capitalize()} residual")
+    return ax
+
+
+def variance(fitted: Target, given: Any) -> Axes:
+    (means, observed, modelled), ax, family = curves.variance_by_mean(fitted), axes_for(given), fitted.result.family
+    handles = [
+        ax.scatter(means, observed, 30, color=BLUE, zorder=3),
+        *ax.plot(means, modelled, color=ORANGE, linewidth=2, marker="_" if len(means) < 2 else ""),
+    ]
+    names = ["Observed, in groups of rows", capitalised(family.title)]
+    if family.title != "Poisson" and not family.is_bounded:
+        handles += ax.plot(means, means, color=GREY, linewidth=1.2, linestyle="--")
+        names.append("Poisson")
+    if len(means) and observed.min() > 0 and means.max() > 20 * means.min():
+        log_scale(ax, "x", means)
+        log_scale(ax, "y", [*observed, *means])
+    else:
+        ax.set_ylim(bottom=0)
+    legend(ax, handles, names)
+    label(ax, "How the variance grows with the mean", f"Expected {_outcome(fitted.result)}", "Variance")
+    return ax
+
+
+def influence(fitted: Target, given: Any, *, name_rows: bool = True) -> Axes:
+    rows, ax = curves.influence_cloud(fitted), axes_for(given)
+    largest = rows["distance"].max()
+    _scatter(ax, rows["leverage"], rows["pearson"], 6 + 160 * rows["distance"] / (largest or 1.0))
+    ax.axhline(0, color=INK, linewidth=0.9)
+    for row in rows.head(3 * name_rows).itertuples():
+        ax.annotate(
+            short(row.name, 24),
+            (row.leverage, row.pearson),
+            (8, 3),
+            textcoords="offset points",
+            fontsize=8,
+            color=INK,
+            parse_math=False,
+        )
+    ax.margins(0.1)
+    label(ax, f"Influence: area shows Cook's distance (largest {largest:.2g})", "Leverage", "Pearson residual")
+    return ax
+
+
+def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> Axes:
+    found, ax, result = curves.effect(fitted, variable, by, level), axes_for(given), fitted.result
+    handles, n_lines = [], len(found.lines)
+    for place, table in enumerate(found.lines.values()):
+        x, colour = table.iloc[:, 0], COLOURS[place]
+        if found.variable.levels is None and len(x) > 2:
+            ax.fill_between(x, table["conf_low"], table["conf_high"], color=colour, alpha=0.16, linewidth=0)
+            handles += ax.plot(
+                x, table["estimate"], color=colour, linewidth=2, linestyle=("-", "--", "-.", ":")[place % 4]
+            )
+            if x.dtype.kind == "M":
+                ax.tick_params(axis="x", labelrotation=30)
+            elif x.dtype.kind in "iu":
+                ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+            continue
+        names = [short(level_name(value), 24) for value in x]
+        dodged = np.arange(len(x)) + (place - (n_lines - 1) / 2) * min(0.16, 0.7 / n_lines)
+        ax.vlines(dodged, table["conf_low"], table["conf_high"], color=colour, linewidth=1.8)
+        handles += ax.plot(dodged, table["estimate"], MARKERS[place], color=colour, markersize=6)
+        tilt: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(x) * (max(map(len, names)) + 2) > 64 else {}
+        ax.set_xticks(range(len(x)), names, parse_math=False, **tilt)
+        ax.set_xlim(-0.6, len(x) - 0.4)
+    if found.by is not None:
+        legend(
+            ax,
+            handles,
+            [f"{value:,.3g}" if isinstance(value, float) else level_name(value) for value in found.lines],
+            found.by.name,
+        )
+    ax.set_ylim(bottom=0)
+    ax.grid(axis="y", color="#ececec")
+    unit = (
+        ""
+        if found.per is None
+        else f" per {found.per:,.0f} {'trials' if result.family.is_bounded else result.spec.exposure or 'of exposure'}"
+    )
+    label(
+        ax,
+        f"{_outcome(result)} by {found.variable.name}, with {100 * level:g}% intervals",
+        found.variable.name,
+        f"Expected {_outcome(result)}{unit}",
+    )
+    return ax

@@ -1,0 +1,103 @@
+"""The options, the formula and what was learned of the columns, as plain data and back."""
+
+from typing import Any
+
+from countfit.design.encoding import MAX_COLUMNS, Encoding, Variable, lay_out
+from countfit.design.model_formula import ModelFormula
+from countfit.design.options import make_spec
+from countfit.design.spec import LARGEST, ModelSpec
+from countfit.formula.bases import MAX_WIDTH
+from countfit.formula.parser import parse
+from countfit.formula.terms import Terms
+from countfit.formula.tree import Node
+from countfit.storage.plain import loose, require, typed
+
+# No level can be mistaken for this.
+_LARGEST = {"rule": "largest"}
+
+
+def spec_data(spec: ModelSpec) -> dict[str, Any]:
+    """How many threads suit a machine is no part of a model."""
+    options = {name: value for name, value in spec.options.items() if name not in ("threads", "progress")}
+    if spec.reference:
+        options["reference"] = {name: _LARGEST if level is LARGEST else level for name, level in spec.reference.items()}
+    return {"formula": spec.formula, "options": options}
+
+
+def read_spec(data: Any) -> ModelSpec:
+    options = dict(data["options"])
+    if "reference" in options:
+        options["reference"] = {
+            name: LARGEST if level == _LARGEST else level for name, level in options["reference"].items()
+        }
+    return make_spec(data["formula"], **options)
+
+
+def encoding_data(encoding: Encoding) -> dict[str, Any]:
+    formula = encoding.formula
+
+    def text(node: Node | None) -> str | None:
+        return None if node is None else node.text
+
+    return {
+        **{role: text(getattr(formula, role)) for role in ("outcome", "weights", "freq", "trials", "time")},
+        "clusters": [[node.text for node in nodes] for nodes in formula.clusters],
+        "inputs": formula.inputs,
+        "used": formula.used,
+        "terms": {
+            part: {
+                "intercept": terms.intercept,
+                "terms": [[node.text for node in term] for term in terms.terms],
+                "offsets": [node.text for node in terms.offsets],
+            }
+            for part, terms in formula.parts.items()
+        },
+        "variables": {
+            key: {"levels": each.levels, "width": each.width, "is_date": each.is_date}
+            for key, each in encoding.variables.items()
+        },
+        "learned": encoding.learned,
+    }
+
+
+def read_encoding(data: Any) -> Encoding:
+    """Every expression goes through the formula parser, and so can do no more than a formula can."""
+    require(len(data["variables"]) <= 3 * MAX_COLUMNS, "number of variables")
+    variables = {key: _variable(key, each) for key, each in data["variables"].items()}
+    parts = {
+        part: Terms(
+            typed(terms["intercept"], bool),
+            tuple(tuple(variables[key].node for key in term) for term in terms["terms"]),
+            tuple(map(_node, terms["offsets"])),
+        )
+        for part, terms in data["terms"].items()
+    }
+    weights, freq, trials, time = (
+        None if data[role] is None else _node(data[role]) for role in ("weights", "freq", "trials", "time")
+    )
+    inputs, used = (tuple(typed(name, str) for name in data[role]) for role in ("inputs", "used"))
+    clusters = tuple(tuple(map(_node, texts)) for texts in data["clusters"])
+    formula = ModelFormula(_node(data["outcome"]), parts, weights, freq, trials, clusters, time, inputs, used)
+    learned = {key: _learned(each) for key, each in data["learned"].items()}
+    return Encoding(formula, variables, learned, {part: lay_out(terms, variables) for part, terms in parts.items()})
+
+
+def _node(text: Any) -> Node:
+    return parse(typed(text, str), "saved formula")
+
+
+def _variable(key: str, data: Any) -> Variable:
+    node, levels, width = _node(key), data["levels"], data["width"]
+    require(node.text == key, "formula")
+    require(width is None or 0 < typed(width, int) <= MAX_WIDTH, "formula")
+    if levels is not None:
+        levels = tuple(typed(levels, list))
+        require(0 < len(set(levels)) == len(levels) and None not in levels, "list of levels")
+    return Variable(node, levels, width, typed(data["is_date"], bool))
+
+
+def _learned(data: Any) -> dict[str, Any]:
+    learned = {name: value if name == "labels" else loose(value) for name, value in data.items()}
+    require(0 <= typed(learned.get("degree", 0), int) <= MAX_WIDTH, "curve")
+    require(len(learned.get("knots", ())) <= 2 * MAX_WIDTH and len(learned.get("shifts", ())) <= MAX_WIDTH, "curve")
+    return learned

@@ -1,0 +1,40 @@
+"""Files are written whole or not at all."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from countfit.errors import CountfitError
+
+
+def as_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise CountfitError(f"Give the path of a file, not a {type(path).__name__}.")
+    return Path(path).expanduser()
+
+
+def write_atomically(path: Any, content: str | bytes) -> Path:
+    """A file that was there keeps its permissions, and its content if anything goes wrong."""
+    target = as_path(path)
+    try:
+        real = target.resolve()
+        if real.exists() and not real.is_file():
+            raise OSError(0, "it is a folder or a device")
+        draft = real.with_name(f".countfit-{secrets.token_hex(8)}")
+        try:
+            with draft.open("xb") as file:
+                if real.exists():
+                    draft.chmod(real.stat().st_mode)
+                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(real)
+        finally:
+            draft.unlink(missing_ok=True)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise CountfitError(
+            f"Cannot write {str(path)!r}: {reason}. Choose a file in a folder that exists and can be written."
+        ) from None
+    return target
