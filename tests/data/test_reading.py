@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import assert_mentions, assert_same_fit, finding, fit_refusal, refusal, simulated
 
@@ -196,6 +196,7 @@ def test_any_bytes_give_a_table_or_a_refusal_that_was_meant(content):
     decimal=st.sampled_from(".,"),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
 )
+@example(rows=[(0, 0, ""), (0, 0, "\n,"), (0, 0, "\n,")], sep=";", decimal=",", encoding="utf-8")
 def test_a_table_survives_the_round_trip(rows, sep, decimal, encoding):
     table = pd.DataFrame([(y, x / 100, f"g{text}h") for y, x, text in rows], columns=["y", "x", "g"])
     content = table.to_csv(index=False, sep=sep, decimal=decimal).encode(encoding)

@@ -35,10 +35,10 @@ def encoding_of(file: IO[bytes]) -> str:
 def separator_of(start: str) -> str:
     """The sign that gives the most rows one length. `csv.Sniffer` is misled by titles and by decimal commas."""
 
-    def agreement(sep: str) -> int:
+    def agreement(sep: str) -> float:
         rows = csv.reader(io.StringIO(start), delimiter=sep, skipinitialspace=True)
-        lengths = Counter(len(row) for row in islice(rows, HEADER_ROWS) if len(row) > 1 and filled(row))
-        return max(lengths.values(), default=0)
+        lengths = Counter(len(row) for row in islice(rows, HEADER_ROWS) if filled(row))
+        return max((count / lengths.total() for length, count in lengths.items() if length > 1), default=0)
 
     best = max(_SEPARATORS, key=agreement)
     return best if agreement(best) else ","

@@ -102,7 +102,7 @@ def _table_rows(rows: Sequence[Row]) -> list[Row]:
 
 
 def _find_header(rows: Sequence[Row], numeric: set[int]) -> int:
-    """Of the rows of words above the data, the one with the most names; of equals, the first below a gap or a comment."""
+    """The row of words above the data that has the most names; of equals, the first below a gap or comment."""
     body = _table_rows(rows)
     fill = Counter(place for row in body for place in filled(row))
     used = {place for place, count in fill.items() if 2 * count >= len(body)}
