@@ -33,7 +33,7 @@ def encoding_of(file: IO[bytes]) -> str:
 
 
 def separator_of(start: str) -> str:
-    """The sign that gives the most rows one length. `csv.Sniffer` is misled by titles and by decimal commas."""
+    """The sign that gives the most rows one length. `csv.Sniffer` gives up on a short table under a title."""
 
     def agreement(sep: str) -> float:
         rows = csv.reader(io.StringIO(start), delimiter=sep, skipinitialspace=True)
