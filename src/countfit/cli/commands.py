@@ -55,7 +55,8 @@ def compare(arguments: Namespace) -> str:
             fits.append((model, cf.load(model, data)))
         else:
             families = column_list(arguments.family or ["auto"])
-            fits += [(model, cf.fit(model, data, **dict(options, family=family))) for family in families]
+            variants: list[dict[str, Any]] = [options | {"family": family} for family in families]
+            fits += [(model, cf.fit(model, data, **each)) for each in variants]
     given = [name for name, value in options.items() if value not in (None, [], {})]
     if given and all(os.path.isfile(model) for model in arguments.models):
         raise cf.CountfitError(f"--{given[0]} applies to formulas, and these models are saved. Leave it out.")

@@ -33,11 +33,8 @@ def add_model_options(parser: ArgumentParser, *, several_families: bool = False)
     model(
         "--family",
         action="append" if several_families else "store",
-        help=(("auto (default) chooses one and uses robust errors; or negbin, poisson, quasipoisson, negbin1, "
-        "genpoisson ")
-        "or compoisson; ")
-        "with --trials: binomial, quasibinomial or "
-        "betabinomial",
+        help="auto (default) chooses one and uses robust errors; or negbin, poisson, quasipoisson, negbin1, "
+        "genpoisson or compoisson; with --trials: binomial, quasibinomial or betabinomial",
     )
     model("--zeros", help='inflated, hurdle or truncated; the first two take terms after a bar, "y ~ a | b"')
     model("--link", help="log (default), identity or sqrt; with --trials: logit (default), probit or cloglog")

@@ -33,6 +33,8 @@ def read_data(arguments: Namespace) -> Any:
     # These load pandas, which `--help` must not wait for.
     from countfit.data.reading.overrides import make_overrides
     from countfit.data.reading.table import FileTable
+    from countfit.data.sources import PandasTable
+    from countfit.data.table import Origin
 
     source = arguments.data
     overrides = make_overrides(**{name: getattr(arguments, name) for name in _OVERRIDES})
@@ -47,4 +49,6 @@ def read_data(arguments: Namespace) -> Any:
     except cf.CountfitError as error:
         raise cf.CountfitError(str(error).replace("no data set", "no file or data set", 1)) from None
     overrides.allow_only((), f"the bundled data set {source!r}")
-    return bundled
+    table = PandasTable(bundled)
+    table.origin = Origin(source, is_bundled=True)
+    return table

@@ -70,7 +70,7 @@ def _moments(values: Array) -> dict[str, Any]:
 
 
 def _merit(name: str, values: Array, facts: dict[str, Any]) -> float:
-    """Counts are skewed to the right, reach 0, and vary at least as much as their mean. Identifiers and years do not."""
+    """Counts are skewed, reach 0, and vary at least as much as their mean. Identifiers and years do not."""
     words = name.casefold().replace(" ", "_").replace(".", "_")
     is_serial = facts["distinct"] == len(values) > 10 and facts["max"] - facts["min"] < 1.5 * len(values)
     is_year = facts["min"] >= 1500 and facts["max"] <= 2200 and facts["variance"] < facts["mean"] * 0.8

@@ -40,7 +40,7 @@ class Comparison:
     baseline: float
     changed: float
     ratio: Ratio
-    # In a two-part model, the ratio within each part that holds the input.
+    # For an input in the zero part, the ratio within each part that holds it.
     by_part: dict[str, Ratio] = field(default_factory=dict)
 
 
@@ -109,7 +109,11 @@ class _Teller:
     def account(self, subject: Input) -> Account:
         varying = varies_with(self.result, self.scenarios, subject, {}, None)
         partners = [each for each in varying if each.name != subject.name and not each.keys <= subject.keys]
-        held = [{partners[0]: value} for value in self._landmarks(partners[0])] if partners else [{}]
+        held: list[Setting] = [{}]
+        if partners:
+            marks = self._landmarks(partners[0])
+            is_long = subject.levels is not None and len(subject.levels) > 2 and partners[0].levels is None
+            held = [{partners[0]: value} for value in (marks[::2] if is_long and len(marks) == 3 else marks)]
         step, left_out = None, 0
         if subject.levels is not None:
             reference, *others = self._landmarks(subject)
@@ -152,8 +156,8 @@ class _Teller:
         ]
 
     def _comparisons(self, subject: Input, pairs: list[tuple[Any, Any]], held: Setting) -> Iterator[Comparison]:
-        parts = self.parts_with(subject) if "zero" in self.result.parts else []
-        parts = [part for part in parts if part == "zero" or self.result.family.link.ratio]
+        parts = self.parts_with(subject)
+        parts = [part for part in parts if "zero" in parts and (part == "zero" or self.result.family.link.ratio)]
         sides = {}
         for value in dict.fromkeys(value for pair in pairs for value in pair):
             try:

@@ -122,8 +122,8 @@ def _statistics(entries: list[Entry]) -> Iterator[tuple[str, list[str]]]:
         values = [entry.statistics.glance[key] for entry in entries]
         return ["" if value is None else format(value, form) if form else number(value) for value in values]
 
+    yield "Model", [""] * len(entries)
     if len(entries) > 1:
-        yield "Model", [""] * len(entries)
         yield "Family", [capitalised(entry.result.family.title) for entry in entries]
         yield "Standard errors", cells("cov", "s")
     yield "Rows", cells("nobs", ",")

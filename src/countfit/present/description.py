@@ -45,7 +45,7 @@ def description(n_rows: int, columns: pd.DataFrame | None, spread: Spread | None
         )
     if spread is not None:
         n_by = len(spread.groups.columns) - 7
-        groups = spread.groups.rename(columns={"variance_to_mean": "variance / mean", "poisson_zeros": "if Poisson"})
+        groups = spread.groups.rename(columns={"variance_to_mean": "var. / mean", "poisson_zeros": "zeros if Poisson"})
         if not n_by:
             groups.insert(0, "", "all rows")
         tallest = max(spread.histogram.values())

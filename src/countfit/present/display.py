@@ -103,7 +103,9 @@ def _coefficients(result: Result, part: str, numbers: Array, exponentiate: bool,
         if column in irregular and not interval:
             interval = _irregular_note(irregular[column], column in result.parts[part].coordinates.aliased)
         if ratio:
-            change = "" if is_rate or column in irregular else percent_change(estimates[column])
+            # One basis function of a curve is no step that anyone could take.
+            is_basis = any(result.encoding.variables[key].width for key, _ in members)
+            change = "" if is_rate or is_basis or column in irregular else percent_change(estimates[column])
             p = "" if is_rate else p_value(p_values[column])
             rows.append([label if members else wording.baseline, estimate, interval, change, p])
         else:

@@ -141,7 +141,7 @@ def frequencies(fitted: Target, given: Any, *, hanging: bool = False) -> Axes:
     stride = -(-len(places) * (len(f"{bars.edges[-1]:,.0f}") + 2) // 56)
     ticks = [*places[:-stride:stride], places[-1]]
     is_open = fitted.rows.trials is None or bars.edges[-1] < np.max(fitted.rows.trials)
-    ax.set_xticks(ticks, [f"{bars.edges[tick]:,.0f}{'+' * (tick == places[-1] and bool(is_open))}" for tick in ticks])
+    ax.set_xticks(ticks, [f"{bars.edges[tick]:,.0f}{'+' if tick == places[-1] and is_open else ''}" for tick in ticks])
     legend(ax, [columns, line], ["Observed", f"Expected: {_model_name(fitted.result)}"[:60]])
     grouped = f" (in groups of {bars.width:,})" if bars.width > 1 else ""
     title = "Rootogram: a bar below 0 is a count the model misses" if hanging else "Observed and expected counts"

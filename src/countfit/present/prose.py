@@ -19,6 +19,9 @@ from countfit.present.html import framed
 from countfit.present.text import WIDTH, plain
 from countfit.result import Result
 
+# For a rise, a fall and a multiple.
+_Words = tuple[str, str, str]
+_MORE, _HIGHER = ("more", "fewer", " times as many"), ("higher", "lower", "-fold higher")
 _CAVEATS = {
     "overdispersion": "the counts vary more than this model expects, so it may be too sure of itself",
     "underdispersion": "the counts vary less than this model expects, so the ranges are wider than they need be",
@@ -146,10 +149,12 @@ class _Writer:
                 f"{opening} is associated with an expected {self.noun} of {counts}. One side has no events, so no "
                 "ratio or interval can be given."
             )
-        text = (
-            f"{opening} is associated with {_article(_change(ratio.estimate))} {self.noun} of {self.outcome} "
-            f"({_interval(ratio)}): {counts}."
-        )
+        words = _MORE if self.noun == "count" else _HIGHER
+        size = _change(ratio.estimate, words)
+        size = f"{size} {self.outcome}" if self.noun == "count" else f"{_article(size)} {self.noun} of {self.outcome}"
+        text = f"{opening} is associated with {size} ({_interval(ratio, words)}): an expected {counts}."
+        if account.step is not None and 1 < account.step <= 50:
+            text += f" That is {_change(ratio.estimate ** (1 / account.step), words)} for each increase of 1."
         return " ".join(
             filter(None, [text, self.verdict(ratio), *(self.in_part(part, own) for part, own in each.by_part.items())])
         )
@@ -191,26 +196,26 @@ def _shown(value: Any) -> str:
     return level_name(value)
 
 
-def _change(ratio: float) -> str:
+def _change(ratio: float, words: _Words = _HIGHER) -> str:
+    up, down, multiple = words
     if ratio >= 3:
-        return f"{number(ratio, 2)}-fold higher"
+        return number(ratio, 2) + multiple
     percent = abs(100 * (ratio - 1))
-    return (
-        f"{percent:.{0 if 10 <= percent < 99 or percent > 100 else 1 if percent >= 0.1 else 2}f}% "
-        f"{'higher' if ratio >= 1 else 'lower'}"
-    )
+    decimals = 0 if 10 <= percent < 99 or percent > 100 else 1 if percent >= 0.1 else 2
+    return f"{percent:.{decimals}f}% {up if ratio >= 1 else down}"
 
 
 def _article(phrase: str) -> str:
     return f"{'an' if re.match(r'8|1[18][%.,-]', phrase) else 'a'} {phrase}"
 
 
-def _interval(ratio: Ratio) -> str:
-    return (
-        f"interval {_change(ratio.low)} to {_change(ratio.high)}"
-        if math.isfinite(ratio.low + ratio.high)
-        else "no interval can be given"
-    )
+def _interval(ratio: Ratio, words: _Words = _HIGHER) -> str:
+    if not math.isfinite(ratio.low + ratio.high):
+        return "no interval can be given"
+    first, second = (_change(limit, words) for limit in sorted([ratio.low, ratio.high], reverse=ratio.high < 1))
+    if first.partition(" ")[2] == second.partition(" ")[2]:
+        first = first.partition(" ")[0]
+    return f"interval {first} to {second}"
 
 
 def _caveats(findings: tuple[Finding, ...], has_comparisons: bool) -> str:

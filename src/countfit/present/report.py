@@ -22,6 +22,7 @@ from countfit.present.methods import methods_paragraph
 from countfit.present.prose import explanation
 
 _MOST_EFFECTS = 6
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PAGE_STYLE = """<style>
 body { margin: 0; color: #1d2329; background: #fff; }
 main.countfit { font-size: 15px; line-height: 1.55; max-width: 58em; margin: 0 auto; padding: 2.5em 1.5em 4em;
@@ -61,7 +62,7 @@ def report_html(fitted: Target, statistics: Statistics, code: str, level: float)
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">""",
+            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             f"<title>{escape(display.title)}</title>\n{STYLE}\n{_PAGE_STYLE}\n</head>",
             f'<body><main class="countfit">\n<h1>{escape(display.title)}</h1>\n{pairs_html(display.setting)}',
             *(f"<h2>{title}</h2>\n{body}" for title, body in sections.items() if body),

@@ -16,7 +16,7 @@ from countfit.data.reading.notes import Note, as_findings, note, quoted
 from countfit.data.reading.overrides import Overrides
 from countfit.data.reading.source import Source
 from countfit.data.reading.totals import Totals
-from countfit.data.table import Table
+from countfit.data.table import Origin, Table
 from countfit.errors import CountfitError, listed
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
@@ -36,6 +36,9 @@ class FileTable(Table):
         self._overrides = overrides
         with _refusing(str(getattr(file, "name", file))):
             self._source = Source(file)
+        self.origin = Origin(
+            self._source.name, {name: value for name, value in vars(overrides).items() if value is not None}
+        )
         self._loaded: dict[int, Cells] = {}
         self._notes: list[Note] = []
         # Which of the file's rows are data; None until the first columns are read.
