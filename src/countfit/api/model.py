@@ -49,7 +49,7 @@ from countfit.prediction.predict import PREDICTION_TYPES, Target
 from countfit.prediction.residuals import RESIDUAL_TYPES, default_residual_type, residuals
 from countfit.present.comparison import Entry, paper_table
 from countfit.present.display import display_of
-from countfit.present.methods import reproducing_code
+from countfit.present.methods import reading_code, reproducing_code
 from countfit.present.paper import PaperTable
 from countfit.present.prose import Prose, explanation
 from countfit.present.summary import Findings, Summary
@@ -307,30 +307,33 @@ class Fit:
 
         return plot(kind, self._result, lambda: self._fitted, ax, variable, by, level)
 
-    @numerical
     def report(self, path: Any, level: float = 0.95) -> Path:
         """Write one HTML file with findings, prose, tables, plots, methods and code. It names no single row."""
-        return write_atomically(path, self._report_html(check_level(level)))
-
-    def code(self) -> str:
-        """Python code that makes this fit again."""
-        return reproducing_code(self._result, None if self._maybe_data is None else self._data.filtered.table.origin)
+        return write_atomically(path, self.report_html(level))
 
     @numerical
+    def report_html(self, level: float = 0.95, data: str | None = None) -> str:
+        """What `report` writes. `data` is as in `code`."""
+        from countfit.present.report import report_html
+
+        return report_html(self._fitted, self._statistics, self.code(data), check_level(level))
+
+    def code(self, data: str | None = None) -> str:
+        """Python code that makes this fit again. `data` is the code that sets the variable of that name."""
+        origin = None if self._maybe_data is None else self._data.filtered.table.origin
+        return reproducing_code(self._result, reading_code(origin) if data is None else data)
+
     def save(self, path: Any) -> Path:
         """Write the model as JSON that holds no rows. `countfit.load` opens it."""
-        return write_atomically(path, self._saved_text())
+        return write_atomically(path, self.to_json())
 
-    def _saved_text(self) -> str:
+    @numerical
+    def to_json(self) -> str:
+        """What `save` writes."""
         result = self._result
         return as_text(
             self._saved or Saved(result, self._statistics, str(self.explain()), fingerprint(result, self._data.rows))
         )
-
-    def _report_html(self, level: float) -> str:
-        from countfit.present.report import report_html
-
-        return report_html(self._fitted, self._statistics, self.code(), level)
 
     @property
     def _data(self) -> FittedData:

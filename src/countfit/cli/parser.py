@@ -4,9 +4,10 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any
 
 import countfit as cf
-from countfit.cli import commands
+from countfit.cli import app, commands, tools
 from countfit.cli.options import add_model_options
 from countfit.cli.sources import add_data_argument
+from countfit.cli.subcommand import add_command
 
 _FIT_EXAMPLES = """examples:
   countfit fit absenteeism "days_absent ~ tenure + is_manager" --explain --check
@@ -36,17 +37,7 @@ def build_parser() -> ArgumentParser:
     subparsers = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
 
     def command(name: str, usage: str, summary: str, epilog: str = "") -> ArgumentParser:
-        added = subparsers.add_parser(
-            name,
-            help=summary,
-            usage=f"countfit {name} {usage}",
-            description=f"{summary[0].upper()}{summary[1:]}.",
-            epilog=epilog,
-            formatter_class=RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-        added.set_defaults(run=getattr(commands, name))
-        return added
+        return add_command(subparsers, getattr(commands, name), f"countfit {name} {usage}", summary, epilog)
 
     _describe(command("describe", "DATA [options]", "summarise a table, and find its counts"))
     _fit(
@@ -66,6 +57,8 @@ def build_parser() -> ArgumentParser:
         )
     )
     _predict(command("predict", "MODEL DATA [options]", "predict new rows from a saved model, as CSV"))
+    app.register(subparsers)
+    tools.register(subparsers)
     command("datasets", "", "list the bundled data sets")
     return parser
 

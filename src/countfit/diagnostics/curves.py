@@ -17,7 +17,7 @@ from countfit.prediction.distribution import require_whole_counts, tails, with_s
 from countfit.prediction.predict import Target
 from countfit.prediction.residuals import residuals
 
-_BARS, _POINTS, _ROWS = 36, 3_000, 40_000
+_BARS, _POINTS, _ROWS = 64, 3_000, 40_000
 _MOST_LINES, _MOST_LEVELS = 7, 60
 
 

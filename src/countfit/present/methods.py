@@ -61,7 +61,14 @@ def methods_paragraph(result: Result, level: float) -> str:
     return " ".join([*sentences, f"We used countfit {VERSION}."])
 
 
-def reproducing_code(result: Result, origin: Origin | None) -> str:
+def reading_code(origin: Origin | None) -> str:
+    if origin is None:
+        return "# data is the table that was fitted."
+    overrides = "".join(f", {name}={_literal(value)}" for name, value in origin.overrides.items())
+    return f"data = cf.{'datasets.load' if origin.is_bundled else 'read'}({_literal(origin.name)}{overrides})"
+
+
+def reproducing_code(result: Result, source: str) -> str:
     options = {name: value for name, value in result.spec.options.items() if name not in ("threads", "progress")}
     arguments = [
         _literal(result.spec.formula),
@@ -71,10 +78,6 @@ def reproducing_code(result: Result, origin: Origin | None) -> str:
     call = f"fit = cf.fit({', '.join(arguments)})"
     if len(call) > 88:
         call = "fit = cf.fit(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
-    source = "# data is the table that was fitted."
-    if origin is not None:
-        overrides = "".join(f", {name}={_literal(value)}" for name, value in origin.overrides.items())
-        source = f"data = cf.{'datasets.load' if origin.is_bundled else 'read'}({_literal(origin.name)}{overrides})"
     return f"import countfit as cf\n\n{source}\n{call}\nprint(fit)\n"
 
 
