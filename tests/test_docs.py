@@ -17,7 +17,7 @@ from unittest.mock import patch
 import pytest
 
 from countfit.cli import main
-from countfit.design.spec import REFUSALS
+from countfit.design.refusals import REFUSALS
 from countfit.families import FAMILIES
 
 ROOT = Path(__file__).parent.parent
