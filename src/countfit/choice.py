@@ -6,7 +6,8 @@ import numpy as np
 
 from countfit.design.encoding import INTERCEPT_ONLY
 from countfit.diagnostics.dispersion import chance
-from countfit.estimation.estimate import Estimate, estimate, find_peak
+from countfit.estimation.estimate import Estimate, estimate
+from countfit.estimation.search import find_peak
 from countfit.families import FAMILIES, build_family
 from countfit.findings import Finding
 from countfit.numerics.rounding import times

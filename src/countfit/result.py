@@ -13,6 +13,7 @@ from countfit.design.spec import ModelSpec
 from countfit.families.base import Family
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
+from countfit.structures.effects import Effects
 from countfit.structures.plain import Model
 
 
@@ -68,11 +69,17 @@ class Result:
     mean_weight: float = 1.0
     has_whole_counts: bool = True
     largest_count: float = math.inf
+    effects: Effects | None = None
 
     def with_findings(self, *findings: Finding) -> "Result":
         return replace(self, findings=(*self.findings, *findings)) if findings else self
 
-    def model_on(self, rows: Rows) -> Model:
+    def model_on(self, rows: Rows, *, following: bool = False) -> Model:
+        """Given the estimated effects of any groups. For `following`, see `Effects.attached`."""
+        if self.effects is not None:
+            count = self.parts["count"]
+            centred = count.coordinates.centred(self.parameters[count.place])
+            rows = self.effects.attached(self.encoding, rows, centred, following=following)
         coordinates = {name: part.coordinates for name, part in self.parts.items()}
         return Model.build(self.family, rows, self.encoding.layouts, coordinates)
 
@@ -82,12 +89,13 @@ class Result:
 
     @property
     def is_glm(self) -> bool:
-        return self.family.is_glm and self.has_constant_dispersion
+        return self.family.is_glm and self.has_constant_dispersion and not self.encoding.formula.is_mixed
 
     @property
     def df_residual(self) -> int:
         """As in R, a GLM's theta costs no degree of freedom."""
-        return self.nobs - (self.parts["count"].n_identified if self.is_glm else self.n_parameters)
+        has_free_theta = self.is_glm and "dispersion" in self.parts
+        return self.nobs - self.n_parameters + (self.parts["dispersion"].n_identified if has_free_theta else 0)
 
     @property
     def pearson_dispersion(self) -> float | None:
@@ -119,7 +127,9 @@ class Result:
 
     @cached_property
     def n_parameters(self) -> int:
-        return sum(part.n_identified for part in self.parts.values())
+        return sum(part.n_identified for part in self.parts.values()) + (
+            self.effects.n_parameters if self.effects else 0
+        )
 
     def coefficients(self, name: str) -> Array:
         part = self.parts[name]

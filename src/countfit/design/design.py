@@ -95,11 +95,11 @@ class Design:
             self._cache[span.start, span.stop] = block
         return block
 
-    def sides(self, block: MatrixBlock) -> Reals:
+    def sides(self, block: MatrixBlock, pushes: Array | None = None) -> Reals:
         """-1 or 1 for a row whose predictor is infinite, else 0; None if no estimate is infinite."""
         sides = None
-        for direction in self._directions:
-            move = block.times(direction)
+        for place, direction in enumerate(self._directions):
+            move = block.times(direction) + (0.0 if pushes is None else pushes[place])
             side = np.sign(move) * (np.abs(move) > _MOVED)
             sides = side if sides is None else np.where(sides == 0, side, sides)[()]
         return sides

@@ -8,11 +8,12 @@ import numpy as np
 from countfit.data.columns import Factor, Picked, as_factor
 from countfit.data.passes import usable_cores
 from countfit.data.table import Selection, Table
-from countfit.design.encoding import Encoding, Variable, lay_out
+from countfit.design.encoding import Encoding, Grouping, Variable, part_layouts
+from countfit.design.grouping import find_groups, learn_groups, unseen_group
 from countfit.design.levels import learn_levels, match_levels, unseen_level
 from countfit.design.model_formula import ModelFormula, read_formula
 from countfit.design.rows import Rows
-from countfit.design.selection import Dropped, filter_rows, missing_values, select_rows
+from countfit.design.selection import Dropped, filter_rows, missing_values, select_rows, without_empty_groups
 from countfit.design.spec import ModelSpec
 from countfit.design.values import not_finite, offset_values, subject, text_error, trial_values
 from countfit.errors import CountfitError
@@ -34,11 +35,14 @@ class FittedData:
 
 def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encoding, FittedData, Dropped]:
     formula = read_formula(spec, family, table)
-    nodes = {node.text: node for terms in formula.parts.values() for node in terms.variables}
+    nodes = formula.variables
     declared = _declared_categories(spec, nodes, table)
     learned: dict[str, Learned] = {}
     data, dropped = _select(spec, formula, family, table, learned)
-    rows = data.rows
+    learned_groups = [learn_groups(grouped, data.rows.selection) for grouped in formula.groups]
+    rows = replace(data.rows, groups=tuple(codes for _, codes in learned_groups))
+    if formula.absorbs:
+        rows, dropped = without_empty_groups(rows, formula, dropped)
     interpreter = Interpreter(rows.selection, learned, rows.freq)
     variables = {}
     for key, node in nodes.items():
@@ -57,8 +61,12 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
         else:
             variables[key] = Variable(node, None, len(value) if value.ndim == 2 else None, value.dtype.kind == "M")
             rows.numbers[key] = _finite_columns(node, operators.numbers(value), rows.selection)
-    layouts = {part: lay_out(terms, variables) for part, terms in formula.parts.items()}
-    return Encoding(formula, variables, learned, layouts), data, dropped
+    groupings = tuple(
+        Grouping.of(grouped, labels, variables)
+        for grouped, (labels, _) in zip(formula.groups, learned_groups, strict=True)
+    )
+    encoding = Encoding(formula, variables, learned, part_layouts(formula, variables), groupings)
+    return encoding, replace(data, rows=rows), dropped
 
 
 def _select(
@@ -73,14 +81,30 @@ def _select(
 def encode_again(spec: ModelSpec, encoding: Encoding, family: Family, table: Table) -> FittedData:
     """The rows of an earlier fit, under its levels and knots."""
     data = _select(spec, encoding.formula, family, table, encoding.learned)[0]
-    interpreter = Interpreter(data.rows.selection, encoding.learned, fitting=False)
+    rows = replace(
+        data.rows, groups=tuple(find_groups(grouping, data.rows.selection) for grouping in encoding.groupings)
+    )
+    for grouping, codes in zip(encoding.groupings, rows.groups, strict=True):
+        if codes.min() < 0:
+            raise CountfitError(
+                f"These are not the data that the model was fitted to: {grouping.grouped.name} has other groups."
+            )
+    if encoding.formula.absorbs:
+        rows = without_empty_groups(rows, encoding.formula, Dropped())[0]
+    interpreter = Interpreter(rows.selection, encoding.learned, fitting=False)
     for key, variable in encoding.variables.items():
-        _encode_variable(key, variable, interpreter, data.rows, strict=True)
-    return data
+        _encode_variable(key, variable, interpreter, rows, strict=True)
+    return replace(data, rows=rows)
 
 
 def encode_new(
-    encoding: Encoding, family: Family, selection: Selection, threads: int, *, strict: bool = True
+    encoding: Encoding,
+    family: Family,
+    selection: Selection,
+    threads: int,
+    *,
+    strict: bool = True,
+    with_groups: bool = True,
 ) -> tuple[Rows, Array | None]:
     """The rows that can be predicted and, unless that is all of them, a mask of which they are.
 
@@ -94,8 +118,9 @@ def encode_new(
                 f"The new rows need the column {column!r}, since an expected count depends on the exposure. "
                 "For a rate per unit, fill it with 1."
             )
-    selection.table.prepare(formula.inputs)
-    gaps = missing_values(selection, formula.inputs, threads)
+    inputs = tuple(name for name in formula.inputs if with_groups or name not in formula.group_columns)
+    selection.table.prepare(inputs)
+    gaps = missing_values(selection, inputs, threads)
     usable = ~np.logical_or.reduce(list(gaps.values())) if gaps else None
     rows = Rows(selection if usable is None else selection[usable], threads)
     if len(rows) == 0:
@@ -121,6 +146,12 @@ def encode_new(
         )
         rows = replace(rows, trials=trials)
         impossible |= ~(np.isfinite(trials) & (trials >= 0))
+    for grouping in encoding.groupings:
+        codes = find_groups(grouping, rows.selection) if with_groups else np.full(len(rows), -1)
+        rows = replace(rows, groups=(*rows.groups, codes))
+        if formula.absorbs and strict and codes.min() < 0:
+            raise unseen_group(grouping, codes < 0, rows.selection)
+        impossible |= formula.absorbs & (codes < 0)
     if impossible.any():
         usable = np.ones(len(selection), dtype=bool) if usable is None else usable
         usable[np.flatnonzero(usable)[impossible]] = False

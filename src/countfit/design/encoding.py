@@ -3,17 +3,20 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import TypeAlias
+from itertools import accumulate, pairwise, product
+from typing import Any, TypeAlias
 
 from countfit.data.columns import Level, level_name
+from countfit.design.bars import Grouped
 from countfit.design.model_formula import ModelFormula
 from countfit.errors import CountfitError
 from countfit.formula.bases import Learned
 from countfit.formula.terms import Terms
 from countfit.formula.tree import Name, Node
+from countfit.numerics.arrays import Array
 
 MAX_COLUMNS = 5_000
+MAX_RANDOM_EFFECTS = 12
 
 # A model column is a product of members: a variable's text with one of its levels or basis functions.
 Member: TypeAlias = tuple[str, int]
@@ -73,16 +76,75 @@ NO_COLUMNS = Layout((), ())
 
 
 @dataclass(frozen=True)
+class Grouping:
+    grouped: Grouped
+    # For each of its columns, the value in each group.
+    labels: tuple[Array, ...]
+    # The columns that its effects multiply, and which of them may correlate.
+    layout: Layout
+    blocks: tuple[range, ...]
+    # For a map: a sparse matrix of which groups are next to which.
+    neighbours: Any = None
+
+    @classmethod
+    def of(
+        cls, grouped: Grouped, labels: tuple[Array, ...], variables: Mapping[str, Variable], neighbours: Any = None
+    ) -> "Grouping":
+        layouts = [lay_out(terms, variables) for terms in grouped.sets] or [INTERCEPT_ONLY]
+        layouts.sort(key=lambda layout: not layout.has_intercept)
+        ends = list(accumulate((len(layout.names) for layout in layouts), initial=0))
+        if ends[-1] > MAX_RANDOM_EFFECTS:
+            raise CountfitError(
+                f"Each group of {grouped.name} would have {ends[-1]:,} random effects, and the most is "
+                f"{MAX_RANDOM_EFFECTS}. For a category, write (1 | {grouped.name}:category) instead."
+            )
+        layout = Layout(
+            tuple(name for each in layouts for name in each.names),
+            tuple(column for each in layouts for column in each.columns),
+        )
+        return cls(grouped, labels, layout, tuple(range(*pair) for pair in pairwise(ends)), neighbours)
+
+    def __len__(self) -> int:
+        return len(self.labels[0])
+
+    @property
+    def names(self) -> list[Any]:
+        """A group's own value or, for a combination, its values as text."""
+        if len(self.labels) == 1:
+            return self.labels[0].tolist()
+        return [
+            ":".join(map(level_name, values)) for values in zip(*(each.tolist() for each in self.labels), strict=True)
+        ]
+
+
+@dataclass(frozen=True)
 class Encoding:
     formula: ModelFormula
     variables: dict[str, Variable]
     learned: dict[str, Learned]
     layouts: dict[str, Layout]
+    groupings: tuple[Grouping, ...] = ()
+
+    @property
+    def effect_layouts(self) -> list[Layout]:
+        return [grouping.layout for grouping in self.groupings]
+
+    def with_groupings(self, groupings: tuple[Grouping, ...]) -> "Encoding":
+        formula = replace(self.formula, groups=tuple(grouping.grouped for grouping in groupings))
+        return replace(self, formula=formula, groupings=groupings)
 
     def with_dispersion(self) -> "Encoding":
         """The same terms, for a family that has a dispersion parameter as well."""
         formula = replace(self.formula, parts=self.formula.parts | {"dispersion": Terms()})
         return replace(self, formula=formula, layouts=self.layouts | {"dispersion": INTERCEPT_ONLY})
+
+
+def part_layouts(formula: ModelFormula, variables: Mapping[str, Variable]) -> dict[str, Layout]:
+    layouts = {part: lay_out(terms, variables) for part, terms in formula.parts.items()}
+    if formula.absorbs:
+        # The effects are the intercept, so categories still lose their reference level.
+        layouts["count"] = lay_out(replace(formula.parts["count"], intercept=True), variables).without([0])
+    return layouts
 
 
 def lay_out(terms: Terms, variables: Mapping[str, Variable]) -> Layout:

@@ -8,7 +8,7 @@ import numpy as np
 
 from countfit.design.blocks import Coded, MatrixBlock
 from countfit.design.encoding import Layout, Members
-from countfit.design.rows import Rows, spread_positions
+from countfit.design.rows import Centring, Rows, spread_positions
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 
@@ -40,8 +40,8 @@ class _Group:
 
 
 class ModelMatrix:
-    def __init__(self, layout: Layout, rows: Rows) -> None:
-        self.layout, self.rows = layout, rows
+    def __init__(self, layout: Layout, rows: Rows, centring: tuple[Centring, ...] = (), *, dense: bool = False) -> None:
+        self.layout, self.rows, self._centring = layout, rows, centring
         products: dict[tuple[Members, tuple[str, ...]], _Product] = {}
         for column, members in enumerate(layout.columns):
             numbers = tuple(member for member in members if member[0] not in rows.codes)
@@ -51,7 +51,8 @@ class ModelMatrix:
             product.levels.append([level for key, level in members if key in rows.codes])
         self._products = list(products.values())
 
-        self._groups = self._coded_groups() if len(rows) * len(layout.columns) ** 2 > _DENSE_WORK else []
+        is_coded = not dense and not centring and len(rows) * len(layout.columns) ** 2 > _DENSE_WORK
+        self._groups = self._coded_groups() if is_coded else []
         coded = {id(product) for group in self._groups for product in group.products}
         self._dense = [product for product in self._products if id(product) not in coded]
         self.dense_columns = sorted(column for product in self._dense for column in product.columns)
@@ -117,12 +118,16 @@ class ModelMatrix:
                 column = product.columns[0]
                 np.subtract(multiplier, centres[column], out=dense[self._slot_of[column]], dtype=float)
 
+        for centring in self._centring:
+            dense[:n_dense] -= centring.of(span)
         coded, start = [], n_dense + spare
         for group, cells, size in zip(self._groups, self._group_cells, self.group_sizes, strict=True):
             multiplier = self._multiplier(group.numbers, span)
             coded.append(Coded(cells[span].astype(np.intp), slice(start, start + size), multiplier))
             start += size
-        return MatrixBlock(dense, coded, self.layout.is_constant, self.layout.has_intercept)
+        return MatrixBlock(
+            dense, coded, self.layout.is_constant and not (self._centring and n_dense), self.layout.has_intercept
+        )
 
     def cell_columns(self) -> tuple[Array, Array]:
         """Pairs of a cell, counted through all groups, and a column that is non-zero in it."""
@@ -172,3 +177,8 @@ class ModelMatrix:
             for column in product.columns:
                 centres[column], reach[column] = centre, distance
         return centres, reach
+
+
+def dense_columns(layout: Layout, rows: Rows) -> Array:
+    """The whole matrix, with a line for each column."""
+    return ModelMatrix(layout, rows, dense=True).block(slice(0, len(rows)), np.zeros(len(layout.columns)), 0).dense

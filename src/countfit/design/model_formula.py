@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 from countfit.data.table import Table
+from countfit.design.bars import Grouped, random_groups
+from countfit.design.refusals import check_random_effects
 from countfit.design.spec import ModelSpec
 from countfit.errors import CountfitError, nearest
 from countfit.families.base import Family
@@ -29,6 +31,31 @@ class ModelFormula:
     # The columns that a prediction needs, and those that a fit needs.
     inputs: tuple[str, ...]
     used: tuple[str, ...]
+    groups: tuple[Grouped, ...] = ()
+
+    @property
+    def absorbs(self) -> bool:
+        return bool(self.groups) and not self.groups[0].sets
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.groups) and not self.absorbs
+
+    @property
+    def variables(self) -> dict[str, Node]:
+        sets = [*self.parts.values(), *(terms for grouped in self.groups for terms in grouped.sets)]
+        return {node.text: node for terms in sets for node in terms.variables}
+
+    @property
+    def group_columns(self) -> tuple[str, ...]:
+        """The inputs that serve only to say which group a row is in."""
+        offsets = [node for terms in self.parts.values() for node in terms.offsets]
+        others = {
+            name.name
+            for node in (*self.variables.values(), *offsets, *filter(None, [self.trials]))
+            for name in names_in(node)
+        }
+        return tuple(name for name in self.inputs if name not in others)
 
 
 def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
@@ -52,6 +79,8 @@ def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
     grouping = (node for combination in clusters for node in combination)
     special = [node for node in (outcome, exposure, weights, freq, trials, time, *grouping) if node is not None]
 
+    groups = _groups(spec, sides, table, spelled)
+    special += [node for grouped in groups for node in grouped.nodes]
     written = _expand(sides, special, table, spelled)
     if exposure is not None:
         written["count"] = _with_exposure(written["count"], exposure)
@@ -62,7 +91,10 @@ def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
     parts = {part: written[part] if part in written else unwritten[part] for part in family.parts}
 
     inputs = dict.fromkeys(() if trials is None else columns_in(trials, table))
-    for terms in parts.values():
+    inputs.update(
+        dict.fromkeys(column for grouped in groups for node in grouped.nodes for column in columns_in(node, table))
+    )
+    for terms in (*parts.values(), *(terms for grouped in groups for terms in grouped.sets)):
         for node in terms.removed:
             columns_in(node, table)
         for node in (*terms.variables, *terms.offsets):
@@ -70,7 +102,26 @@ def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
                 raise node.place.error(f"{node.text} is the outcome, so it cannot also explain the outcome.")
             inputs.update(dict.fromkeys(columns_in(node, table)))
     used = dict.fromkeys(column for node in special for column in columns_in(node, table)) | inputs
-    return ModelFormula(outcome, parts, weights, freq, trials, clusters, time, tuple(inputs), tuple(used))
+    return ModelFormula(outcome, parts, weights, freq, trials, clusters, time, tuple(inputs), tuple(used), groups)
+
+
+def _groups(spec: ModelSpec, sides: dict[str, Node], table: Table, spelled: Spelling) -> tuple[Grouped, ...]:
+    bars = {part: expand(side, dot=[]).bars for part, side in sides.items() if _has_bar(side)}
+    for part, own in bars.items():
+        if part != "count" and own:
+            raise own[0].place.error(
+                f"Random effects belong to the count part, not the {part} part. Move this one there."
+            )
+    groups = random_groups(bars.get("count", ()))
+    if spec.neighbours is not None:
+        area = () if spec.area is None else (spelled(column_option("area", spec.area, table)),)
+        groups.append(Grouped(area, (Terms(),), is_map=True))
+    check_random_effects(spec, groups)
+    return (*groups, *(Grouped(_combination(spelled(column_option("absorb", text, table)))) for text in spec.absorb))
+
+
+def _has_bar(node: Node) -> bool:
+    return (isinstance(node, Chain) and node.operators[0] == "|") or any(map(_has_bar, node.children))
 
 
 def _combination(node: Node) -> tuple[Node, ...]:
@@ -83,7 +134,7 @@ def _split_at_bar(right: Node, family: Family) -> dict[str, Node]:
     if "zero" not in family.parts:
         raise right.operands[1].place.error(
             'A bar starts the terms of a zero part, which needs zeros="inflated" or zeros="hurdle". For fixed '
-            "effects, add the column as factor(...)."
+            'effects, use absorb=["column"]; for random effects, (1 | column) in parentheses.'
         )
     if len(right.operands) > 2:
         raise right.operands[2].place.error("A formula has one bar, between the count terms and the zero terms.")

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from countfit.design.refusals import REFUSALS
+from countfit.design.refusals import REFUSALS, check_refusals
 from countfit.design.spec import ModelSpec, Reference
 from countfit.errors import CountfitError, suggest
 from countfit.families import FAMILIES
 from countfit.families.links import LINKS
 from countfit.families.zeros import TREATMENTS
 
-COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3", "HAC", "bootstrap", "jackknife")
+COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3", "HAC", "conley", "bootstrap", "jackknife", "deviance")
+MAX_NODES = 100
 MAX_REPLICATES = 1_000_000
 
 
@@ -32,9 +33,7 @@ def make_spec(formula: Any, **options: Any) -> ModelSpec:
             raise CountfitError(f"There is no option {name!r}. {hint}")
     checked = {name: _CHECKS[name](name, value) for name, value in options.items() if value is not None}
     spec = ModelSpec(formula, **checked)
-    for refusal in REFUSALS:
-        if refusal.applies(spec):
-            raise CountfitError(f"Cannot use {refusal.options}: {refusal.reason}.")
+    check_refusals(spec, REFUSALS)
     return spec
 
 
@@ -141,6 +140,12 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "categorical": check_columns,
     "reference": _reference,
     "where": _text,
+    "absorb": check_columns,
+    "quadrature": lambda option, value: check_whole(option, value, most=MAX_NODES),
+    "neighbours": lambda option, value: value,
+    "area": _text,
+    "coords": check_columns,
+    "cutoff": check_positive,
     "cov": lambda option, value: check_choice(option, value, COVARIANCES),
     "cluster": check_columns,
     "time": _text,

@@ -1,9 +1,11 @@
 """The options that cannot go together, and why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from countfit.design.bars import Grouped
 from countfit.design.spec import ModelSpec
+from countfit.errors import CountfitError
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,8 @@ REFUSALS = (
         "one estimates theta and the other fixes it. Keep one of the two",
     ),
     Refusal(
-        "cluster with cov model, HC2, HC3 or HAC",
-        lambda spec: bool(spec.cluster) and spec.cov in ("model", "HC2", "HC3", "HAC"),
+        "cluster with cov model, HC2, HC3, HAC, conley or deviance",
+        lambda spec: bool(spec.cluster) and spec.cov in ("model", "HC2", "HC3", "HAC", "conley", "deviance"),
         'that covariance knows nothing of clusters. Leave cov out or, for the analogue of HC3, use cov="jackknife"',
     ),
     Refusal(
@@ -94,4 +96,76 @@ REFUSALS = (
         lambda spec: (spec.replicates is not None or spec.seed is not None) and spec.cov != "bootstrap",
         'nothing else in a fit is random. Add cov="bootstrap", or leave them out',
     ),
+    Refusal(
+        "conley without two coords and a cutoff",
+        lambda spec: spec.cov == "conley" and (len(spec.coords) != 2 or spec.cutoff is None),
+        'it must know which rows are near each other. Give coords=["latitude", "longitude"] and cutoff= in km',
+    ),
+    Refusal(
+        "coords or cutoff without conley",
+        lambda spec: (bool(spec.coords) or spec.cutoff is not None) and spec.cov != "conley",
+        'only that covariance uses them. Add cov="conley", or leave them out',
+    ),
+    Refusal(
+        "absorb with a family other than poisson, quasipoisson or negbin",
+        lambda spec: bool(spec.absorb) and spec.first_family.name not in ("poisson", "quasipoisson", "negbin"),
+        "effects of small groups would bias its estimates. Use a random effect, (1 | group), or factor(group)",
+    ),
+    Refusal(
+        "absorb with zeros, dispersion, start or a link other than log",
+        lambda spec: (
+            bool(spec.absorb) and any([spec.zeros, spec.dispersion, spec.start, spec.link not in (None, "log")])
+        ),
+        "effects are swept out of plain log-linear models only. Leave that option out, or use factor(group)",
+    ),
+    Refusal(
+        "cov deviance without absorb and negbin",
+        lambda spec: spec.cov == "deviance" and not (spec.absorb and spec.first_family.name == "negbin"),
+        "it is Allison and Waterman's correction for that model alone. Leave cov out",
+    ),
+    Refusal(
+        "area without neighbours",
+        lambda spec: spec.area is not None and spec.neighbours is None,
+        "it says which area of a map each row is in. Give neighbours=, or leave area out",
+    ),
 )
+
+# These apply where the formula has random effects, or there are neighbours.
+RANDOM_REFUSALS = (
+    Refusal(
+        "random effects with a quasi family",
+        lambda spec: not spec.first_family.has_likelihood,
+        'they are integrated out of a likelihood, which it lacks. Use family="negbin1" or "betabinomial"',
+    ),
+    Refusal(
+        "random effects with the identity or sqrt link",
+        lambda spec: spec.build_family().link.positive,
+        "a normal effect could make a mean negative. Use the log link",
+    ),
+    Refusal(
+        "random effects with absorb",
+        lambda spec: bool(spec.absorb),
+        "a grouping is either swept out or modelled. Write the absorbed one as factor(group), or as a random effect",
+    ),
+    Refusal(
+        "random effects with cluster or a robust cov",
+        lambda spec: bool(spec.cluster) or spec.cov not in (None, "model"),
+        "they already model how rows depend on each other. Keep one of the two",
+    ),
+)
+
+
+def check_refusals(spec: ModelSpec, refusals: Iterable[Refusal]) -> None:
+    for refusal in refusals:
+        if refusal.applies(spec):
+            raise CountfitError(f"Cannot use {refusal.options}: {refusal.reason}.")
+
+
+def check_random_effects(spec: ModelSpec, groups: Sequence[Grouped]) -> None:
+    check_refusals(spec, RANDOM_REFUSALS if groups else ())
+    sets = [terms for grouped in groups for terms in grouped.sets]
+    is_scalar = len(sets) == 1 and not groups[0].is_map and sets[0].intercept + len(sets[0].terms) == 1
+    if spec.quadrature is not None and not is_scalar:
+        raise CountfitError(
+            "Cannot use quadrature without a single scalar random effect, such as (1 | group). Leave it out."
+        )

@@ -12,6 +12,19 @@ from countfit.numerics.arrays import Array, Reals
 
 
 @dataclass(frozen=True)
+class Centring:
+    """What to take off the count part's columns: `table`'s entries for the row's group, times any multiplier."""
+
+    codes: Array
+    table: Array
+    multiplier: Array | None = None
+
+    def of(self, rows: Array | slice) -> Array:
+        values = self.table.take(self.codes[rows], axis=1)
+        return values if self.multiplier is None else values * self.multiplier[rows]
+
+
+@dataclass(frozen=True)
 class Rows:
     selection: Selection
     threads: int
@@ -28,6 +41,12 @@ class Rows:
     freq: Array | None = None
     # `weights` times `freq`.
     weight: Array | None = None
+    # For each grouping with absorbed or random effects: each row's level, or -1 for a new one.
+    groups: tuple[Array, ...] = ()
+    # What those effects add to the count predictor, take off its columns, and add to each direction to infinity.
+    shift: Array | None = None
+    centring: tuple[Centring, ...] = ()
+    pushes: Array | None = None
 
     def __len__(self) -> int:
         return len(self.selection)
@@ -67,6 +86,10 @@ class Rows:
             y=cut(self.y),
             freq=cut(self.freq),
             weight=cut(self.weight),
+            groups=tuple(map(cut, self.groups)),
+            shift=cut(self.shift),
+            centring=tuple(Centring(cut(each.codes), each.table, cut(each.multiplier)) for each in self.centring),
+            pushes=None if self.pushes is None else self.pushes[:, positions],
         )
 
 

@@ -131,3 +131,29 @@ def _weighted_rows(selection: Selection, formula: ModelFormula, threads: int) ->
         assert node is not None
         raise CountfitError(f"{subject(node)} gives every row a weight of 0, so there is nothing to fit.")
     return rows.take(np.flatnonzero(weight))
+
+
+def in_empty_groups(rows: Rows) -> list[Array]:
+    """For each grouping, the rows whose group has no events."""
+    has_events = rows.y > 0
+    return [(np.bincount(codes, has_events) == 0)[codes] for codes in rows.groups]
+
+
+def without_empty_groups(rows: Rows, formula: ModelFormula, dropped: Dropped) -> tuple[Rows, Dropped]:
+    masks = in_empty_groups(rows)
+    lost = np.logical_or.reduce(masks)
+    if not lost.any():
+        return rows, dropped
+    groups = [
+        f"{counted(len(np.unique(codes[mask])), 'group')} of {grouped.name}"
+        for grouped, codes, mask in zip(formula.groups, rows.groups, masks, strict=True)
+        if mask.any()
+    ]
+    count = round(np.sum(lost * (1 if rows.freq is None else rows.freq)))
+    finding = Finding(
+        "separation",
+        "note",
+        f"Left out {counted(count, 'row')} in {listed(groups)} with only zeros. Their effects are minus infinity, so "
+        "they say nothing about the ratios, and they are predicted at 0.",
+    )
+    return rows.take(np.flatnonzero(~lost)), Dropped(dropped.count + count, (*dropped.findings, finding))

@@ -34,10 +34,17 @@ class ModelSpec:
     categorical: tuple[str, ...] = ()
     reference: Mapping[str, Any] = field(default_factory=dict)
     where: str | None = None
+    absorb: tuple[str, ...] = ()
+    quadrature: int | None = None
+    # As the user gave them.
+    neighbours: Any = None
+    area: str | None = None
     cov: str | None = None
     cluster: tuple[str, ...] = ()
     time: str | None = None
     lags: int | None = None
+    coords: tuple[str, ...] = ()
+    cutoff: float | None = None
     replicates: int | None = None
     seed: int | None = None
     start: Mapping[str, Mapping[str, float]] | None = None
@@ -61,10 +68,13 @@ class ModelSpec:
     def options(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         given = {name: value for name, value in vars(self).items() if name != "formula"}
+        is_default = {
+            name: value is None or (isinstance(value, tuple | dict) and not value) for name, value in given.items()
+        }
         return {
             name: value
             for name, value in given.items()
-            if value not in (None, (), {}) and (name, value) != ("family", "auto")
+            if not is_default[name] and not (name == "family" and self.is_auto)
         }
 
     def build_family(self) -> Family:

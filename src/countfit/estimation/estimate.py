@@ -1,20 +1,16 @@
-"""Estimate a model: identify its columns, find the highest maximum, and record it as a Result."""
+"""Estimate a model by the search that suits its structure, and record it as a Result."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from countfit.design.encoding import Encoding, Layout
+from countfit.design.encoding import Encoding
 from countfit.design.rows import Rows
 from countfit.design.spec import ModelSpec
-from countfit.estimation.climb import Peak
-from countfit.estimation.identify import without_collinear_columns
-from countfit.estimation.infinite import infinite_coefficients
+from countfit.estimation.found import Found, irregular_coefficients
 from countfit.estimation.inflation import Rivals
-from countfit.estimation.rough import pilot_of
-from countfit.estimation.search import highest_peak
+from countfit.estimation.search import find_peak
 from countfit.families.base import Family
 from countfit.findings import Finding
 from countfit.numerics.linalg import inverse
@@ -31,57 +27,63 @@ class Estimate:
     rivals: Rivals
 
 
-def find_peak(
-    family: Family,
-    rows: Rows,
-    layouts: dict[str, Layout],
-    start: Mapping[str, Mapping[str, float]] | None = None,
-) -> tuple[Peak, Rivals]:
-    model = Model.build(family, rows, layouts)
-    pilot = pilot_of(model)
-    if changed := without_collinear_columns(model, pilot):
-        model = model.with_coordinates(changed)
-        pilot = None if pilot is None else pilot.with_coordinates(changed)
-    return highest_peak(model, pilot, start)
-
-
 def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_dropped: int) -> Estimate:
-    peak, rivals = find_peak(family, rows, encoding.layouts, spec.start)
-    model = peak.model
+    found = _search(spec, family, encoding, rows)
+    model, covariance, pearson_df = found.model, found.covariance, rows.nobs - found.n_spent
+    if not family.has_likelihood:
+        covariance = covariance * (found.pearson / pearson_df if pearson_df > 0 else np.nan)
     parts = {
-        name: Part(
-            design.matrix.layout.names,
-            design.coordinates,
-            model.places[name],
-            dict.fromkeys(design.coordinates.aliased, math.nan) | infinite_coefficients(model, name),
-        )
+        name: Part(design.matrix.layout.names, design.coordinates, model.places[name], found.irregular[name])
         for name, design in model.designs.items()
     }
-    # Rows at a limit fit perfectly whatever the dispersion, so counting them would understate it.
-    n_spent = model.designs["count"].size if model.is_glm else model.size
-    pearson_df = rows.nobs - peak.closing.n_certain - n_spent
-    covariance = inverse(peak.closing.information)
-    if not family.has_likelihood:
-        covariance = covariance * (peak.closing.pearson / pearson_df if pearson_df > 0 else np.nan)
     result = Result(
         spec,
         encoding,
         family,
         parts,
-        peak.solution.point,
+        found.point,
         covariance,
         test_df=math.inf if family.has_likelihood else pearson_df,
         nobs=rows.nobs,
         n_dropped=n_dropped,
-        pearson=peak.closing.pearson,
+        pearson=found.pearson,
         pearson_df=pearson_df,
-        converged=peak.converged,
-        findings=(_on_edge(family),) if peak.is_on_edge else (),
+        converged=found.converged,
+        findings=found.findings,
         mean_weight=1.0 if spec.weights is None else rows.mean_weight * len(rows) / rows.nobs,
         has_whole_counts=rows.whole,
         largest_count=float(rows.y.max()),
+        effects=found.effects,
     )
-    return Estimate(result, model, rivals)
+    return Estimate(result, model, found.rivals)
+
+
+def _search(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows) -> Found:
+    if not encoding.groupings:
+        return _independent_rows(spec, family, encoding, rows)
+    # These need scipy.sparse, which other fits should not wait for.
+    from countfit.estimation.absorbed import absorbed
+    from countfit.estimation.mixed import mixed
+
+    bare = replace(rows, shift=None, centring=(), pushes=None)
+    return absorbed(family, encoding, bare) if encoding.formula.absorbs else mixed(spec, family, encoding, bare)
+
+
+def _independent_rows(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows) -> Found:
+    peak, rivals = find_peak(family, rows, encoding.layouts, spec.start)
+    model, closing = peak.model, peak.closing
+    return Found(
+        model,
+        peak.solution.point,
+        inverse(closing.information),
+        {part: irregular_coefficients(model, part) for part in model.designs},
+        closing.pearson,
+        # Rows at a limit fit perfectly whatever the dispersion, so counting them would understate it.
+        closing.n_certain + (model.designs["count"].size if model.is_glm else model.size),
+        peak.converged,
+        rivals,
+        findings=(_on_edge(family),) if peak.is_on_edge else (),
+    )
 
 
 def _on_edge(family: Family) -> Finding:

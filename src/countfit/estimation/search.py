@@ -5,14 +5,32 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from countfit.design.encoding import Layout
+from countfit.design.rows import Rows
 from countfit.errors import CountfitError
 from countfit.estimation.climb import Peak, Start, climb, highest
 from countfit.estimation.dispersion import dispersion_starts
+from countfit.estimation.identify import without_collinear_columns
 from countfit.estimation.inflation import Rivals, highest_inflated_peak, usual_start
-from countfit.estimation.rough import DECISIVE, rough_climb, start_from_pilot
+from countfit.estimation.rough import DECISIVE, pilot_of, rough_climb, start_from_pilot
 from countfit.estimation.starts import neutral_start, with_user_values
+from countfit.families.base import Family
 from countfit.structures.likelihood import Likelihood
 from countfit.structures.plain import Model
+
+
+def find_peak(
+    family: Family,
+    rows: Rows,
+    layouts: dict[str, Layout],
+    start: Mapping[str, Mapping[str, float]] | None = None,
+) -> tuple[Peak, Rivals]:
+    model = Model.build(family, rows, layouts)
+    pilot = pilot_of(model)
+    if changed := without_collinear_columns(model, pilot):
+        model = model.with_coordinates(changed)
+        pilot = None if pilot is None else pilot.with_coordinates(changed)
+    return highest_peak(model, pilot, start)
 
 
 def highest_peak(

@@ -34,8 +34,8 @@ def neutral_start(model: Model) -> Array:
     if model.family.is_bounded:
         mean = min(mean / rows.average(np.broadcast_to(rows.trials, len(rows))), 0.999)
     level = float(link.apply(mean))
-    if "count" in rows.offsets:
-        offset = np.broadcast_to(rows.offsets["count"], len(rows))
+    if model.designs["count"].offset is not None:
+        offset = np.broadcast_to(model.designs["count"].offset, len(rows))
         if link.positive:
             level -= float(offset.min())
         elif link.is_bounded:

@@ -12,7 +12,7 @@ from countfit.design.design import Design
 from countfit.design.encoding import Layout
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError
-from countfit.estimation.estimate import find_peak
+from countfit.estimation.search import find_peak
 from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import cholesky, solve_factored
 from countfit.result import Result

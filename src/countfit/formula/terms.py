@@ -20,6 +20,8 @@ class Terms:
     offsets: tuple[Node, ...] = ()
     # Variables that the formula names and then removes. They must exist, and nothing more.
     removed: tuple[Node, ...] = ()
+    # Random effects as written: bars in parentheses.
+    bars: tuple[Chain, ...] = ()
 
     @property
     def variables(self) -> list[Node]:
@@ -37,6 +39,7 @@ def expand(side: Node, dot: Sequence[str]) -> Terms:
         tuple(tuple(variables[place] for place in _places(mask)) for mask in masks),
         tuple(expander.offsets.values()),
         tuple(node for place, node in enumerate(variables) if not used >> place & 1),
+        tuple(expander.bars.values()),
     )
 
 
@@ -50,6 +53,7 @@ class _Expander:
         self.variables: dict[str, Node] = {}
         self.bits: dict[str, int] = {}
         self.offsets: dict[str, Node] = {}
+        self.bars: dict[str, Chain] = {}
 
     def sum(self, node: Node, positive: bool | None) -> list[int]:
         """`positive` is the sign that `node` carries; None inside a product, where 0, 1 and offsets are errors."""
@@ -81,6 +85,11 @@ class _Expander:
                 raise node.place.error("offset() takes one value and is added on its own, as in + offset(log(t)).")
             self.offsets[node.text] = node.arguments[0]
             return []
+        if isinstance(node, Chain) and node.operators[0] == "|":
+            if not positive or len(node.operands) > 2:
+                raise node.place.error("A random effect has one bar and is added on its own, as in + (1 + x | group).")
+            self.bars[node.text] = node
+            return []
         return self.product(node)
 
     def product(self, node: Node) -> list[int]:
@@ -90,8 +99,6 @@ class _Expander:
             return [self.variable(tree.name(column, node.place)) for column in self.dot]
         if isinstance(node, Chain) and node.operators[0] == "^":
             return self.power(node)
-        if isinstance(node, Chain) and node.operators[0] == "|":
-            raise node.place.error("Random effects, written with a bar inside parentheses, are not supported.")
         if isinstance(node, Chain | Prefix) and "~" in _operators(node):
             raise node.place.error("A formula has one ~, between the outcome and the terms.")
         if not isinstance(node, Chain) or not set(node.operators) <= {"*", ":", "/", "%in%"}:

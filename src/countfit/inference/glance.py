@@ -8,7 +8,7 @@ import numpy as np
 
 from countfit.design.encoding import INTERCEPT_ONLY, NO_COLUMNS
 from countfit.design.rows import Rows
-from countfit.estimation.estimate import find_peak
+from countfit.estimation.search import find_peak
 from countfit.inference.records import Test
 from countfit.inference.wald import columns_statistic, likelihood_test, wald_test
 from countfit.numerics.arrays import Array

@@ -1,7 +1,8 @@
 """Newton's method for every model, with a line search, a trust radius and reuse of a costly curvature."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
@@ -38,6 +39,8 @@ class Evaluation:
     gradient: Array
     # The negated Hessian.
     curvature: Array | None = None
+    # In its place, where it is too large to hold: what `uphill_solver` would make of it.
+    solver: tuple[Callable[[Array], Array], bool] | None = field(default=None, kw_only=True)
 
 
 class Objective(Protocol):
@@ -101,9 +104,10 @@ def maximise(
     if guess is not None:
         solve, concave = uphill_solver(guess, reach)
     for iteration in range(MAX_ITERATIONS):
-        fresh = here.curvature is not None
-        if here.curvature is not None:
-            solve, concave = uphill_solver(here.curvature, reach)
+        solver = here.solver if here.curvature is None else uphill_solver(here.curvature, reach)
+        fresh = solver is not None
+        if solver is not None:
+            solve, concave = solver
         step = solve(here.gradient)
         gain = 0.5 * float(here.gradient @ step)
         size = float(np.abs(step * reach).max())

@@ -78,9 +78,12 @@ class Model:
     ) -> "Model":
         designs = {}
         for part in family.parts:
-            matrix = ModelMatrix(layouts[part], rows)
+            matrix = ModelMatrix(layouts[part], rows, rows.centring if part == "count" else ())
+            offset = rows.offsets.get(part)
+            if part == "count" and rows.shift is not None:
+                offset = rows.shift if offset is None else offset + rows.shift
             chosen = Coordinates.plain(*matrix.measure()) if coordinates is None else coordinates[part]
-            designs[part] = Design(matrix, chosen, rows.offsets.get(part))
+            designs[part] = Design(matrix, chosen, offset)
         return cls(family, rows, designs)
 
     @property
@@ -166,10 +169,13 @@ class Model:
 
     def _block(self, span: slice) -> Block:
         matrices = {part: design.block(span) for part, design in self.designs.items()}
-        sides = {
-            part: design.sides(matrices[part]) for part, design in self.designs.items() if design.coordinates.directions
-        }
         rows = self.rows
+        pushes = None if rows.pushes is None else rows.pushes[:, span]
+        sides = {
+            part: design.sides(matrices[part], pushes)
+            for part, design in self.designs.items()
+            if design.coordinates.directions
+        }
         counts = None if rows.y is None else Counts(rows.y[span], whole=rows.whole)
         return Block(
             span, matrices, sides, counts, part_of(rows.weight, span), 1.0 if rows.freq is None else rows.freq[span]

@@ -1,0 +1,130 @@
+"""Random effects as A u with u standard normal: the columns, the levels, and the factor between them.
+
+A variance of 0 is then an ordinary point, where the likelihood is level, and not an edge.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from countfit.design.encoding import Encoding
+from countfit.design.matrix import dense_columns
+from countfit.design.rows import Rows
+from countfit.errors import CountfitError
+from countfit.numerics.arrays import Array
+from countfit.numerics.banded import Band, BandedCholesky
+from countfit.numerics.elimination import Pattern
+
+MAX_BAND = 10_000
+# At 1 the precision on a map would be singular.
+MOST_SPATIAL = 0.999
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where one grouping lies among the columns and among the unknowns, which run effect by effect."""
+
+    columns: slice
+    unknowns: slice
+    n_levels: int
+    # From the effects of the standardised columns to those of the formula's.
+    to_raw: Array
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The precision of the unknowns outside the first grouping."""
+
+    matrix: Any
+    log_determinant: float = 0.0
+    # Their derivatives in the map's parameter.
+    slope: Any = None
+    determinant_slope: float = 0.0
+
+
+class RandomDesign:
+    """Its parameters are the free entries of a lower triangular factor and then, for a map, an angle."""
+
+    def __init__(self, encoding: Encoding, rows: Rows) -> None:
+        groupings = encoding.groupings
+        sizes = [len(each) * len(each.layout.names) * (each.neighbours is None) for each in groupings]
+        self.slots: dict[int, Slot] = {}
+        columns: list[Array] = []
+        places, free, size = [], [], 0
+        for which in sorted(range(len(groupings)), key=lambda which: -sizes[which]):
+            grouping, first = groupings[which], len(columns)
+            raw = dense_columns(grouping.layout, rows)
+            to_raw = _standardising(raw, grouping.blocks, grouping.layout.columns)
+            columns += list(to_raw.T @ raw)
+            places += [size + effect * len(grouping) + rows.groups[which].astype(np.intp) for effect in range(len(raw))]
+            free += [
+                (first + row, first + column)
+                for block in grouping.blocks
+                for row in block
+                for column in block
+                if column <= row
+            ]
+            self.slots[which] = Slot(
+                slice(first, len(columns)), slice(size, size + len(raw) * len(grouping)), len(grouping), to_raw
+            )
+            size += len(raw) * len(grouping)
+        self.columns, self.free = np.array(columns), tuple(np.array(free).T)
+        leader = next(iter(self.slots.values()))
+        width = leader.columns.stop * (max(sizes) > 0)
+        n_first = width * leader.n_levels
+        self._identity = sparse.eye_array(size - n_first, format="csr") if size > n_first else None
+        self._roughness = None
+        for which, grouping in enumerate(groupings):
+            if grouping.neighbours is not None:
+                # A map is sorted last.
+                laplacian = sparse.diags_array(grouping.neighbours.sum(axis=1) - 1.0) - grouping.neighbours
+                n_before = self.slots[which].unknowns.start - n_first
+                self._roughness = sparse.block_diag([sparse.csr_array((n_before, n_before)), laplacian], format="coo")
+                self._band = Band(abs(self._roughness) + self._identity)
+        self.pattern = Pattern(np.array(places), width, leader.n_levels if width else 0, size, self._roughness)
+        if self.pattern.n_rest and self.pattern.band.width > MAX_BAND:
+            raise CountfitError(
+                f"Beside the largest grouping, {self.pattern.band.width:,} random effects are crossed with each "
+                f"other, and the most is {MAX_BAND:,}. Use absorb= for groups so many, or drop a grouping."
+            )
+        self.size = len(free) + (self._roughness is not None)
+
+    def start(self, sds: Array) -> Array:
+        """Uncorrelated effects with these standard deviations, and a map that is half spatial."""
+        return np.append(np.diag(sds)[self.free], [np.pi / 4] * (self._roughness is not None))
+
+    def factor(self, parameters: Array) -> Array:
+        factor = np.zeros((len(self.columns), len(self.columns)))
+        factor[self.free] = parameters[: len(self.free[0])]
+        return factor
+
+    def spatial_share(self, parameters: Array) -> float:
+        return MOST_SPATIAL * float(np.sin(parameters[-1])) ** 2
+
+    def prior(self, parameters: Array) -> Prior:
+        """On a map it is Leroux's: a mix of the identity and the neighbours' Laplacian, so islands need no care."""
+        if self._roughness is None:
+            return Prior(self._identity)
+        matrix = self._identity + self.spatial_share(parameters) * self._roughness
+        slope, factor = MOST_SPATIAL * np.sin(2 * parameters[-1]) * self._roughness, BandedCholesky(self._band, matrix)
+        return Prior(matrix, factor.log_determinant, slope, float(factor.inverse_at(slope.row, slope.col) @ slope.data))
+
+
+def _standardising(raw: Array, blocks: tuple[range, ...], members: tuple[Any, ...]) -> Array:
+    """Within a block, effects may correlate freely, so its columns can be made orthonormal at no cost."""
+    to_raw = np.zeros((len(raw), len(raw)))
+    for block in blocks:
+        own = slice(block.start, block.stop)
+        triangle = np.linalg.qr(raw[own].T, mode="r") / np.sqrt(raw.shape[1])
+        if (
+            len(triangle) < len(block)
+            or not (np.abs(triangle.diagonal()) > 1e-9 * np.linalg.norm(triangle, axis=0)).all()
+        ):
+            names = sorted({key for place in block for key, _ in members[place]})
+            raise CountfitError(
+                f"The random slopes of {', '.join(names)} are constant or collinear. Take one out of the parentheses."
+            )
+        to_raw[own, own] = np.linalg.inv(triangle * np.sign(triangle.diagonal())[:, None])
+    return to_raw
