@@ -5,7 +5,7 @@ from typing import Any
 
 from countfit.api.model import Fit, numerical
 from countfit.data.sources import as_table
-from countfit.design.options import check_columns, check_level
+from countfit.design.options import check_columns, check_flag, check_level
 from countfit.diagnostics.overview import columns_table, spread_of
 from countfit.errors import CountfitError
 from countfit.inference import between
@@ -57,7 +57,7 @@ def compare(
     for other in models[1:]:
         require_same_rows(models[0]._fitted, other._fitted)
     entries = [model._entry(name, ci, check_level(level)) for model, name in zip(models, names, strict=True)]
-    return paper_table(entries, exponentiate, level)
+    return paper_table(entries, check_flag("exponentiate", exponentiate), level)
 
 
 @numerical

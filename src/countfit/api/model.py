@@ -135,6 +135,7 @@ class Fit:
     @numerical
     def summary(self, exponentiate: bool = True, level: float = 0.95, ci: str = "wald") -> Summary:
         """What `print(fit)` shows, with other intervals or with coefficients in place of ratios."""
+        exponentiate = check_flag("exponentiate", exponentiate)
         return Summary(
             display_of(self._result, self._statistics, exponentiate, check_level(level), self._limits(ci, level))
         )
@@ -142,7 +143,9 @@ class Fit:
     @numerical
     def table(self, exponentiate: bool = True, level: float = 0.95, ci: str = "wald") -> PaperTable:
         """A table for a paper, with `to_markdown`, `to_latex`, `to_html`, `to_excel` and `save`."""
-        return paper_table([self._entry("Model", ci, check_level(level))], exponentiate, level)
+        return paper_table(
+            [self._entry("Model", ci, check_level(level))], check_flag("exponentiate", exponentiate), level
+        )
 
     @numerical
     def explain(self, level: float = 0.95) -> Prose:
@@ -199,7 +202,7 @@ class Fit:
             self._result,
             weights,
             check_choice("part", part, reported_parts(self._result)),
-            exponentiate,
+            check_flag("exponentiate", exponentiate),
             check_level(level),
         )
 

@@ -33,6 +33,18 @@ def combined(codes: list[Array]) -> Array:
     return result
 
 
+def levels_in_one_cluster(codes: Array, n_levels: int, clusters: Array) -> list[int]:
+    # A thin sample nearly always shows every level in two clusters.
+    for stride in (len(codes) // 5_000 + 1, 1):
+        levels, theirs = codes[::stride], clusters[::stride]
+        one_of_each = np.zeros(n_levels, dtype=clusters.dtype)
+        one_of_each[levels] = theirs
+        is_lone = np.bincount(levels[theirs != one_of_each[levels]], minlength=n_levels) == 0
+        if not is_lone.any():
+            break
+    return np.flatnonzero(is_lone).tolist()
+
+
 def periods(node: Node, selection: Selection) -> Array:
     """Each row's period, counted from 0 in the longest steps that reach every row, so that gaps count too."""
     value = _column(node, selection)

@@ -20,6 +20,8 @@ from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Call, Name, Node, names_in
 
 _MOST_VALUES = 50
+# A century. Dates in nanoseconds overflow not far beyond.
+_MOST_DAYS = 36_525
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,9 @@ class Scenarios:
             )
         return list(distinct)
 
+    def is_date(self, chosen: Input) -> bool:
+        return chosen.levels is None and np.asarray(self.rows.selection.table.column(chosen.name)).dtype.kind == "M"
+
     def checked(self, chosen: Input, value: Any) -> Any:
         """A user's value as the level, number or date that it stands for."""
         value = value.item() if isinstance(value, np.number | np.bool_) else value
@@ -128,7 +133,7 @@ class Scenarios:
                     f"The fit has not seen {value!r} in {chosen.name!r}. {suggest(level_name(value), names, 'levels')}"
                 )
             return chosen.levels[names.index(level_name(value))]
-        if np.asarray(self.rows.selection.table.column(chosen.name)).dtype.kind == "M":
+        if self.is_date(chosen):
             try:
                 return operators.dates(str(value))[()]
             except (TypeError, ValueError):
@@ -154,6 +159,10 @@ class Scenarios:
         """Every row with a number raised by `step`, which for dates is in days."""
         column = np.asarray(self.rows.selection.column(chosen.name))
         if column.dtype.kind in "mM":
+            if abs(step) > _MOST_DAYS:
+                raise CountfitError(
+                    f"{chosen.name!r} moves in days, at most {_MOST_DAYS:,} of them. Use a smaller step."
+                )
             moved = column + np.timedelta64(round(step * 86_400), "s")
         else:
             moved = np.add(column, step, dtype=float)

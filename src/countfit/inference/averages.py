@@ -16,7 +16,7 @@ from countfit.families.inputs import Predictors
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array, Reals
 from countfit.prediction.means import mean_and_slopes
-from countfit.prediction.predict import PREDICTION_TYPES, Target, at_limit
+from countfit.prediction.predict import PREDICTION_TYPES, Target, at_limit, uncapped
 from countfit.result import Result
 from countfit.structures.plain import Block
 
@@ -31,7 +31,7 @@ def average(result: Result, rows: Rows, factor: Reals = None) -> Array:
 
     def of_block(block: Block, predictors: Predictors) -> Array:
         mean, slopes = mean_and_slopes(result.family, block, predictors)
-        mean = at_limit(mean) if block.sides else mean
+        mean = at_limit(mean) if block.sides else uncapped(mean)
         if factor is not None:
             times = part_of(factor, block.span)
             mean, slopes = mean * times, {part: slope * times for part, slope in slopes.items()}
@@ -40,6 +40,13 @@ def average(result: Result, rows: Rows, factor: Reals = None) -> Array:
 
     totals = target.total(of_block) / (len(rows) * rows.mean_weight)
     return totals if target.undetermined(PREDICTION_TYPES["response"]) is None else totals * np.nan
+
+
+def moves_the_mean(result: Result, chosen: Input) -> bool:
+    """False for what only the dispersion depends on, unless truncation lets that move the mean."""
+    family, layouts = result.family, result.encoding.layouts
+    parts = [part for part in layouts if part != "dispersion" or (family.zeros and not family.is_mixture)]
+    return any(chosen.keys & set(term) for part in parts for term in layouts[part].terms)
 
 
 def settings(scenarios: Scenarios, by: Any, at: Any) -> list[Setting]:
@@ -81,6 +88,6 @@ def undetermined(estimates: Array, what: str) -> list[Finding]:
         return []
     message = (
         f"{n_open:,} of {len(estimates):,} {what} are NaN: they need a combination of values that the fitted "
-        "rows never show, or at which the model is undefined. Merge levels, or drop an interaction."
+        "rows never show, or at which the model is undefined. Merge levels, or drop a collinear term."
     )
     return [Finding("collinear", "warning", message)]

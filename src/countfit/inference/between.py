@@ -14,6 +14,7 @@ from countfit.inference.wald import likelihood_test, wald_statistic, wald_test
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import p_phrase
 from countfit.numerics.tails import chi_squared_p, two_sided_p
+from countfit.prediction.distribution import require_whole_counts
 from countfit.prediction.predict import Target
 
 _OTHER_WAYS = "Use cf.compare for their AIC, or cf.vuong."
@@ -34,8 +35,8 @@ def anova(small: Target, large: Target) -> Test:
         return _wald(small, large)
     if small.result.robustness is not None:
         raise CountfitError(
-            f"The smaller fit's errors are {small.result.robustness.description}, but the test takes the larger fit's, "
-            "which are not. Give both the same family, cov and cluster."
+            "The smaller fit has robust errors, but the test takes the larger fit's, which are the model's own. "
+            "Give both the same family, cov and cluster."
         )
     if ours.has_likelihood != theirs.has_likelihood:
         raise CountfitError(
@@ -98,6 +99,8 @@ def _require_nested_terms(small: Target, large: Target, parts: tuple[str, ...]) 
     for part in parts:
         if embedding(ours.designs[part], theirs, part) is None:
             where = f" in the {part} part" if len(parts) > 1 else ""
+            if part == "dispersion" and large.result.spec.theta is not None:
+                raise _not_nested("the larger holds theta at a value that the smaller does not")
             raise _not_nested(f"the smaller has a term or an offset{where} that the larger cannot express")
 
 
@@ -172,10 +175,11 @@ class Vuong:
 def vuong(first: Target, second: Target) -> Vuong:
     require_same_rows(first, second)
     for fit in (first, second):
-        if not fit.result.family.has_likelihood or not fit.rows.whole:
+        require_whole_counts(fit, "the likelihood that Vuong's test compares")
+        if not (family := fit.result.family).has_likelihood:
             raise CountfitError(
-                f"Vuong's test compares likelihoods, and this {fit.result.family.title} fit has none. Use "
-                'family="negbin1" for a variance that is a multiple of the mean.'
+                f"Vuong's test compares likelihoods, and this {family.title} fit has none. "
+                f'family="{"betabinomial" if family.is_bounded else "negbin1"}" has much the same variance, and one.'
             )
         if fit.result.robustness is not None and fit.result.robustness.allows_dependence:
             raise CountfitError(

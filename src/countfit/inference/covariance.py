@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from countfit.design.groups import cluster_codes, periods
+from countfit.data.columns import level_name
+from countfit.design.groups import cluster_codes, levels_in_one_cluster, periods
+from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted, listed
 from countfit.findings import Finding
 from countfit.inference import resampling, sandwich
@@ -77,8 +79,9 @@ def _serial(result: Result, scores: Scores, row_periods: Array) -> _Robust:
     n_periods = int(row_periods.max()) + 1
     lags = result.spec.lags
     if lags is None:
-        # Newey and West's rule of thumb.
-        lags = int(4 * (len(np.unique(row_periods)) / 100) ** (2 / 9))
+        # Newey and West's rule of thumb, in usual gaps: irregular timestamps may be thousands of periods apart.
+        gaps = np.diff(np.unique(row_periods))
+        lags = int(4 * ((len(gaps) + 1) / 100) ** (2 / 9)) * int(np.median(gaps))
     elif lags >= n_periods:
         raise CountfitError(
             f"lags={lags} reaches beyond the {counted(n_periods, 'period')} of {result.spec.time!r}, and the errors "
@@ -111,7 +114,24 @@ def _clustered(result: Result, scores: Scores) -> _Robust:
     findings = robust.findings
     if fewest < (5 if spec.cov == "jackknife" else FEW_CLUSTERS):
         findings += (_few_clusters(result, fewest, name),)
-    return replace(robust, test_df=fewest - 1, findings=findings)
+    return replace(robust, test_df=fewest - 1, findings=(*findings, *_lone_levels(result, scores.model.rows, ways)))
+
+
+def _lone_levels(result: Result, rows: Rows, ways: list[Array]) -> list[Finding]:
+    """A level's residuals sum to 0, so one that lies inside a single cluster seems not to vary at all."""
+    for name, clusters in zip(result.spec.cluster, ways, strict=True):
+        for key, codes in rows.codes.items():
+            variable = result.encoding.variables[key]
+            levels = variable.levels or ()
+            if lone := [repr(level_name(levels[code])) for code in levels_in_one_cluster(codes, len(levels), clusters)]:
+                message = (
+                    f"In {variable.label}, all the rows of {listed(lone, most=3)} lie in one cluster"
+                    f"{' each' if len(lone) > 1 else ''} of {name!r}. Clustered errors cannot tell such a level from "
+                    "its cluster, so do not read the tests and intervals that compare it. Other terms are unaffected."
+                )
+                # A category of many levels is usually there as a control.
+                return [Finding("few_clusters", "warning" if len(levels) == 2 else "note", message)]
+    return []
 
 
 def _few_clusters(result: Result, count: int, name: str) -> Finding:

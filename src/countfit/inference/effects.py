@@ -12,9 +12,10 @@ from countfit.design.rows import Rows, spread_positions
 from countfit.design.scenarios import Input, Scenarios
 from countfit.findings import Finding
 from countfit.formula import operators
-from countfit.inference.averages import average, settings, table_of, undetermined
+from countfit.inference.averages import average, moves_the_mean, settings, table_of, undetermined
 from countfit.inference.wald import COLUMNS, delta_errors, wald_columns
 from countfit.numerics.arrays import Array
+from countfit.prediction.predict import PREDICTION_TYPES, Target
 from countfit.result import Result
 
 # As a share of the variable's spread. Central differences then keep about eight digits.
@@ -23,7 +24,8 @@ _STEP = 1e-5
 
 def effects(result: Result, rows: Rows, at: Any, level: float) -> tuple[pd.DataFrame, list[Finding]]:
     scenarios = Scenarios(result.encoding, rows)
-    jobs = [(line, chosen) for line in settings(scenarios, None, at) for chosen in scenarios.predictors]
+    predictors = [chosen for chosen in scenarios.predictors if moves_the_mean(result, chosen)]
+    jobs = [(line, chosen) for line in settings(scenarios, None, at) for chosen in predictors]
     lines, terms, averages = [], [], [np.empty((0, len(result.parameters) + 1))]
     for line, chosen in with_progress(jobs, "Effects", result.spec.progress):
         for term, effect in _effects_of(result, scenarios, scenarios.setting(line), chosen):
@@ -43,11 +45,28 @@ def _effects_of(result: Result, observed: Scenarios, scenario: Scenarios, chosen
             yield f"{chosen.label}[T.{level_name(level)}]", other - reference
         return
     step = _step(observed, scenario, chosen)
+    if not result.is_regular and not _has_slope(result, scenario, chosen, step):
+        yield chosen.label, np.full(len(result.parameters) + 1, np.nan)
+        return
     factor = 1 / step if np.ndim(step) else None
     up, down = (
         average(result, scenario.shifting(chosen, side * step, categories_too=False), factor) for side in (1, -1)
     )
     yield chosen.label, (up - down) / (2 if np.ndim(step) else 2 * step)
+
+
+def _has_slope(result: Result, scenario: Scenarios, chosen: Input, step: Any) -> bool:
+    """Whether the data determine one. The step of a derivative is too short to tell from rounding error."""
+    here, there = (
+        Target(result, rows) for rows in (scenario.rows, scenario.shifting(chosen, 1e3 * step, categories_too=False))
+    )
+    # Where a row's predictor jumps to infinity, the mean is a step in this number.
+    is_step = any(
+        not np.array_equal(here.model.sides(name), there.model.sides(name))
+        for name, part in result.parts.items()
+        if name != "dispersion" and part.coordinates.directions
+    )
+    return not is_step and there.undetermined(PREDICTION_TYPES["response"]) is None
 
 
 def _step(observed: Scenarios, scenario: Scenarios, chosen: Input) -> Any:

@@ -86,9 +86,12 @@ def embedding(small: Design, large: Model, part: str) -> Embedding | None:
         ours, theirs, weight = block.matrices["count"], block.matrices["small"], counts(block)
         return [ours.cross(ours, weight), ours.cross(replace(theirs), weight), ours.totals(weight * shift_in(block))]
 
-    square, across, shifted = both.total(products)
-    solve = inverse(design.crossed(design, square))
-    found = Embedding(solve @ design.gathered(shifted), solve @ design.crossed(_distinct(small), across))
+    found = Embedding(np.zeros(design.size), np.zeros((design.size, small.size)))
+    if design.size:
+        square, across, shifted = both.total(products)
+        solve = inverse(design.crossed(design, square))
+        basis = solve @ design.crossed(_distinct(small), across) if small.size else found.basis
+        found = Embedding(solve @ design.gathered(shifted), basis)
     # One arbitrary mix of the columns lies in the larger design only if each of them does.
     mix = np.random.default_rng(0).uniform(1, 2, small.size) / small.coordinates.basis_reach[small.coordinates.kept]
     ours, theirs = design.slots(found.origin + found.basis @ mix), small.slots(mix)

@@ -23,7 +23,7 @@ def require_likelihood_errors(result: Result) -> None:
             else "fit without cov and cluster"
         )
         raise CountfitError(
-            f"A profile interval trusts the family's likelihood, while this fit's errors are "
+            f"A profile interval trusts the family's likelihood, which this fit's standard errors do not: "
             f'{result.robustness.description}. Use ci="wald", which has those errors, or {remedy}.'
         )
 

@@ -16,7 +16,15 @@ from countfit.errors import CountfitError, counted, listed
 from countfit.estimation.submodels import on_raw_columns
 from countfit.findings import Finding
 from countfit.formula.tree import Name
-from countfit.inference.averages import MAX_COMBINATIONS, Setting, average, settings, table_of, undetermined
+from countfit.inference.averages import (
+    MAX_COMBINATIONS,
+    Setting,
+    average,
+    moves_the_mean,
+    settings,
+    table_of,
+    undetermined,
+)
 from countfit.inference.wald import COLUMNS, delta_errors, exponentiated, linear, wald_columns
 from countfit.numerics.arrays import Array
 from countfit.numerics.ranges import range_critical, range_p
@@ -55,7 +63,7 @@ def ratios(result: Result, rows: Rows, question: Question, level: float) -> tupl
         part = "count"
     if part != "response" and not varying:
         scenarios = scenarios.on(rows.take(np.arange(1)))
-    pairs = _pairs(chosen, question)
+    pairs = _pairs(chosen, question, scenarios.is_date(chosen))
     logs = []
     for line in with_progress(lines, "Ratios", result.spec.progress):
         scenario = scenarios.setting(line)
@@ -86,7 +94,9 @@ def ratios(result: Result, rows: Rows, question: Question, level: float) -> tupl
 
 def _check(question: Question, chosen: Input, lines: list[Setting]) -> None:
     if not chosen.keys:
-        raise CountfitError(f"{chosen.name!r} is an exposure or an offset, which has no ratio. Name a predictor.")
+        raise CountfitError(
+            f"{chosen.name!r} is an exposure, an offset or the trials, and has no ratio. Name a predictor."
+        )
     if chosen.levels is None:
         if question.pairs:
             raise CountfitError(
@@ -115,6 +125,10 @@ def _check(question: Question, chosen: Input, lines: list[Setting]) -> None:
 def _part(result: Result, question: Question, chosen: Input) -> str:
     """By default the ratio is of expected counts, but for a bounded count it is the one that the fit prints."""
     family = result.family
+    if question.part in (None, "response") and not moves_the_mean(result, chosen):
+        raise CountfitError(
+            f'{chosen.name!r} changes only the dispersion, and not the expected count. Use part="dispersion".'
+        )
     if question.part is None:
         return "count" if family.is_bounded and family.link.ratio else "response"
     part = check_choice("part", question.part, ["response", *result.parts])
@@ -143,10 +157,11 @@ def _is_held(made: Input, held: Setting) -> bool:
     return not made.is_column and any(made.keys <= each.keys for each in held)
 
 
-def _pairs(chosen: Input, question: Question) -> list[tuple[int, int, str]]:
+def _pairs(chosen: Input, question: Question, is_date: bool) -> list[tuple[int, int, str]]:
     """The places of each ratio's denominator and numerator, and its name."""
     if chosen.levels is None:
-        return [(0, 1, f"{chosen.name}: per {question.step:,.10g}")]
+        unit = "" if not is_date else " day" if question.step == 1 else " days"
+        return [(0, 1, f"{chosen.name}: per {question.step:,.10g}{unit}")]
     names = [level_name(level) for level in chosen.levels]
     places = combinations(range(len(names)), 2) if question.pairs else ((0, top) for top in range(1, len(names)))
     return [(bottom, top, f"{chosen.name}: {names[top]} vs {names[bottom]}") for bottom, top in places]

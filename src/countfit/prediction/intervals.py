@@ -14,7 +14,7 @@ from countfit.numerics.arrays import Array
 from countfit.numerics.tails import critical_value
 from countfit.prediction.distribution import require_whole_counts, with_stand_in
 from countfit.prediction.means import mean_and_slopes
-from countfit.prediction.predict import Target, at_limit
+from countfit.prediction.predict import Target, at_limit, uncapped
 from countfit.structures.plain import Block
 
 # A Fibonacci lattice spreads this many points evenly over the square.
@@ -27,7 +27,7 @@ def interval_table(target: Target, kind: str, level: float) -> tuple[pd.DataFram
         require_whole_counts(target, "an interval for a new count")
     estimates, findings = target.predict("response")
     limits = (mean_limits if kind == "mean" else count_limits)(target, level) if len(target.rows) else np.empty((2, 0))
-    low, high = np.where(np.isnan(estimates), np.nan, target.spread(limits))
+    low, high = np.where(np.isfinite(estimates), target.spread(limits), np.nan)
     index = None if target.asked is None else target.asked.index
     return pd.DataFrame({"estimate": estimates, "low": low, "high": high}, index), findings
 
@@ -55,7 +55,7 @@ def mean_limits(target: Target, level: float) -> Array:
         is_stuck = block.sides.get("count", 0) != 0 if family.zeros is None else at_limit(mean) == 0
         return np.where(is_stuck, np.nan, limits)
 
-    return target.per_row(of_block)
+    return uncapped(target.per_row(of_block))
 
 
 def count_limits(target: Target, level: float) -> Array:

@@ -37,6 +37,11 @@ def at_limit(values: Reals) -> Reals:
     return np.where(values < np.exp(-_BEYOND), 0.0, np.where(values > np.exp(_BEYOND), np.inf, values))
 
 
+def uncapped(means: Reals) -> Reals:
+    """Means are not computed beyond a cap, which must not be passed off as a value."""
+    return np.where(means < np.exp(MAX_LOG_MEAN - 1), means, means * np.inf)
+
+
 @dataclass(frozen=True)
 class Target:
     """Rows to predict: those that can be, and unless that is all of them, a mask of which they are."""
@@ -128,10 +133,7 @@ class Target:
         def of_block(block: Block, predictors: Predictors) -> Reals:
             values = block.filled(quantity(family, predictors))
             if not block.sides or (kind == "link" and family.link.positive):
-                # Means are not computed beyond this.
-                return (
-                    values if kind == "link" else np.where(values < np.exp(MAX_LOG_MEAN - 1), values, values * np.inf)
-                )
+                return values if kind == "link" else uncapped(values)
             return np.where(np.abs(values) > _BEYOND, values * np.inf, values) if kind == "link" else at_limit(values)
 
         values = self.per_row(of_block)

@@ -41,7 +41,8 @@ class _Line:
 def paper_table(entries: list[Entry], exponentiate: bool, level: float) -> PaperTable:
     # Ratios and coefficients must not share a row.
     exponentiate = exponentiate and all(entry.result.family.link.ratio for entry in entries)
-    lines = [list(_lines(entry, exponentiate, level)) for entry in entries]
+    links_differ = len({entry.result.family.link.name for entry in entries}) > 1
+    lines = [list(_lines(entry, exponentiate, level, links_differ)) for entry in entries]
     if len(entries) == 1:
         grid, notes = _alone(entries[0], lines[0], level), []
     else:
@@ -56,18 +57,21 @@ def paper_table(entries: list[Entry], exponentiate: bool, level: float) -> Paper
     notes += _notes(entries)
     tables = [tidy(entry.result, exponentiate, level, entry.limits).assign(model=entry.name) for entry in entries]
     statistics = pd.DataFrame([entry.statistics.glance for entry in entries], index=[entry.name for entry in entries])
-    if not _share_a_family(entries):
+    if not _share_a_null_model(entries):
         statistics["pseudo_r2"] = None
     return PaperTable.of(grid, notes, pd.concat(tables, ignore_index=True), statistics)
 
 
-def _lines(entry: Entry, exponentiate: bool, level: float) -> Iterator[_Line]:
+def _lines(entry: Entry, exponentiate: bool, level: float, links_differ: bool) -> Iterator[_Line]:
     result = entry.result
     for part, numbers in by_part(result, level, entry.limits).items():
         wording = part_wording(result, part)
         heading = f"{wording.ratio}s" if exponentiate else "Coefficients"
         if part != "count":
             heading = f"{part.capitalize()} part: {heading.lower()} for {wording.subject}"
+        elif links_differ and not exponentiate:
+            # Nor must coefficients on different scales.
+            heading += f" ({result.family.link.name} link)"
         for column, label in enumerate(term_labels(result.encoding, part)):
             estimate, error, _, p, low, high = numbers[:, column]
             values = np.exp([estimate, low, high]) if exponentiate else np.array([estimate, low, high])
@@ -113,8 +117,14 @@ def _beneath(line: _Line) -> str:
     return line.error and f"SE {line.error}" + ("" if math.isnan(line.p_value) else f", {p_phrase(line.p_value)}")
 
 
-def _share_a_family(entries: list[Entry]) -> bool:
-    return len({(entry.result.family.title, entry.result.spec.theta) for entry in entries}) == 1
+def _share_a_null_model(entries: list[Entry]) -> bool:
+    """Pseudo R-squared is measured against it, and so cannot be compared otherwise."""
+
+    def null_model(result: Result) -> tuple[object, ...]:
+        terms = result.encoding.formula.parts["count"]
+        return result.family.title, result.spec.theta, terms.intercept, frozenset(node.text for node in terms.offsets)
+
+    return len({null_model(entry.result) for entry in entries}) == 1
 
 
 def _statistics(entries: list[Entry]) -> Iterator[tuple[str, list[str]]]:
@@ -130,7 +140,7 @@ def _statistics(entries: list[Entry]) -> Iterator[tuple[str, list[str]]]:
     yield "Log-likelihood", cells("loglik", ",.2f")
     yield "AIC", cells("aic", ",.1f")
     yield "BIC", cells("bic", ",.1f")
-    if _share_a_family(entries):
+    if _share_a_null_model(entries):
         yield "Pseudo R-squared", cells("pseudo_r2", ".3f")
     yield "Theta", cells("theta", "")
     yield "Phi", cells("phi", "")
@@ -144,7 +154,7 @@ def _notes(entries: list[Entry]) -> list[str]:
         facts = [f"{result.family.title} regression"] if len(entries) == 1 else []
         facts += [
             f"{name} {value}"
-            for name in ("link", "exposure", "trials", "weights")
+            for name in ("link", "exposure", "trials", "weights", "freq", "where")
             if (value := getattr(result.spec, name))
         ]
         facts += [f"standard errors {result.robustness.description}"] if result.robustness else []

@@ -88,6 +88,9 @@ def rows_as_csv(rows: pd.DataFrame, added: Mapping[str, Any]) -> str:
         if column.dtype.kind == "O":
             codes, distinct = pd.factorize(column.astype(str))
             table.isetitem(place, np.array([*map(inert, distinct), ""], dtype=object)[codes])
+        elif column.dtype.kind == "f" and ((known := column.dropna()) % 1 == 0).all() and (known.abs() < 2**53).all():
+            # One empty cell makes a column floats, and an id of 17 must not come back as 17.0.
+            table.isetitem(place, column.astype("Int64"))
     for name, values in added.items():
         while name in table.columns:
             name += "_"

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from countfit.design.encoding import MAX_COLUMNS, Encoding, Variable, lay_out
 from countfit.design.model_formula import ModelFormula
 from countfit.design.options import make_spec
 from countfit.design.spec import LARGEST, ModelSpec
 from countfit.formula.bases import MAX_WIDTH
+from countfit.formula.evaluate import LEARNING_FUNCTIONS
 from countfit.formula.parser import parse
 from countfit.formula.terms import Terms
-from countfit.formula.tree import Node
-from countfit.storage.plain import loose, require, typed
+from countfit.formula.tree import Call, Node
+from countfit.storage.plain import real, require, typed
 
 # No level can be mistaken for this.
 _LARGEST = {"rule": "largest"}
@@ -52,10 +55,11 @@ def encoding_data(encoding: Encoding) -> dict[str, Any]:
             }
             for part, terms in formula.parts.items()
         },
-        "variables": {
-            key: {"levels": each.levels, "width": each.width, "is_date": each.is_date}
+        # A list, since their order matters.
+        "variables": [
+            {"text": key, "levels": each.levels, "width": each.width, "is_date": each.is_date}
             for key, each in encoding.variables.items()
-        },
+        ],
         "learned": encoding.learned,
     }
 
@@ -63,7 +67,7 @@ def encoding_data(encoding: Encoding) -> dict[str, Any]:
 def read_encoding(data: Any) -> Encoding:
     """Every expression goes through the formula parser, and so can do no more than a formula can."""
     require(len(data["variables"]) <= 3 * MAX_COLUMNS, "number of variables")
-    variables = {key: _variable(key, each) for key, each in data["variables"].items()}
+    variables = {each["text"]: _variable(each["text"], each) for each in data["variables"]}
     parts = {
         part: Terms(
             typed(terms["intercept"], bool),
@@ -79,6 +83,7 @@ def read_encoding(data: Any) -> Encoding:
     clusters = tuple(tuple(map(_node, texts)) for texts in data["clusters"])
     formula = ModelFormula(_node(data["outcome"]), parts, weights, freq, trials, clusters, time, inputs, used)
     learned = {key: _learned(each) for key, each in data["learned"].items()}
+    _try_out(learned, variables)
     return Encoding(formula, variables, learned, {part: lay_out(terms, variables) for part, terms in parts.items()})
 
 
@@ -97,7 +102,29 @@ def _variable(key: str, data: Any) -> Variable:
 
 
 def _learned(data: Any) -> dict[str, Any]:
-    learned = {name: value if name == "labels" else loose(value) for name, value in data.items()}
-    require(0 <= typed(learned.get("degree", 0), int) <= MAX_WIDTH, "curve")
-    require(len(learned.get("knots", ())) <= 2 * MAX_WIDTH and len(learned.get("shifts", ())) <= MAX_WIDTH, "curve")
+    learned: dict[str, Any] = {}
+    for name, value in data.items():
+        if name == "labels":
+            require(len(set(typed(value, list))) == len(data["breaks"]) - 1, "list of labels")
+            learned[name] = value
+        elif name in ("knots", "shifts", "norms", "breaks"):
+            require(name == "breaks" or len(value) <= 2 * MAX_WIDTH, "curve")
+            learned[name] = [real(each) for each in typed(value, list)]
+        elif name == "degree":
+            require(0 <= typed(value, int) <= MAX_WIDTH, "curve")
+            learned[name] = value
+        else:
+            learned[name] = value if type(value) is bool else real(value)
     return learned
+
+
+def _try_out(learned: dict[str, Any], variables: dict[str, Variable]) -> None:
+    """A fault in a curve must show now, and not in some later prediction."""
+    widths = {}
+    for text, each in learned.items():
+        with np.errstate(all="ignore"):
+            values = LEARNING_FUNCTIONS[typed(_node(text), Call).function][1](np.zeros(1), each)
+        widths[text] = len(values) if isinstance(values, np.ndarray) else None
+    for key, variable in variables.items():
+        own = [widths[key]] if key in widths else [width for text, width in widths.items() if text in key]
+        require(variable.width is None or variable.width in own, "curve")

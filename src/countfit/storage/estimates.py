@@ -1,5 +1,6 @@
 """A Result and its statistics, as plain data and back."""
 
+import math
 from dataclasses import asdict
 from typing import Any, get_args
 
@@ -17,6 +18,20 @@ from countfit.storage.plain import loose, real, reals, require, symmetric, trian
 _WHOLE = ("nobs", "n_dropped", "pearson_df")
 _REAL = ("test_df", "pearson", "mean_weight", "largest_count")
 _TRUTH = ("converged", "has_whole_counts")
+_PRINTED = (
+    "cov",
+    "nobs",
+    "n_dropped",
+    "loglik",
+    "aic",
+    "bic",
+    "pseudo_r2",
+    "pearson_dispersion",
+    "theta",
+    "theta_se",
+    "phi",
+    "phi_se",
+)
 
 
 def result_data(result: Result) -> dict[str, Any]:
@@ -29,7 +44,8 @@ def result_data(result: Result) -> dict[str, Any]:
         "parameters": result.parameters,
         "covariance": triangle(result.covariance),
         "robustness": robustness and vars(robustness) | {"displaced": triangle(robustness.displaced)},
-        **{name: getattr(result, name) for name in (*_WHOLE, *_REAL, *_TRUTH)},
+        **{name: getattr(result, name) for name in (*_WHOLE, *_TRUTH)},
+        **{name: float(getattr(result, name)) for name in _REAL},
         "findings": [finding.without_rows().to_dict() for finding in result.findings],
     }
 
@@ -102,13 +118,21 @@ def _read_finding(data: Any) -> Finding:
 
 
 def statistics_data(statistics: Statistics) -> dict[str, Any]:
-    return {"glance": statistics.glance, "test": statistics.test and asdict(statistics.test)}
+    test = statistics.test
+    return {"glance": statistics.glance, "test": test and asdict(test) | {"df_residual": float(test.df_residual)}}
 
 
 def read_statistics(data: Any) -> Statistics:
     glance = {name: loose(value) for name, value in data["glance"].items()}
+    for name in {*glance, *_PRINTED} - {"zeros", "converged"}:
+        if name in ("family", "link", "cov"):
+            typed(glance[name], str)
+        elif glance[name] is not None or name == "nobs":
+            real(glance[name])
+    require((glance["aic"] is None) == (glance["pseudo_r2"] is None), "list of statistics")
     test = data["test"]
     if test is not None:
+        require(real(test["df"]) > 0 or math.isnan(real(test["statistic"])), "test")
         test = Test(
             typed(test["test"], str),
             real(test["statistic"]),
