@@ -26,6 +26,7 @@ Code = Literal[
     "exposure_missing",
     "bounded",
     "file_read",
+    "short_panel",
 ]
 Severity = Literal["note", "warning"]
 

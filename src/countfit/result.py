@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from countfit.design.coordinates import Coordinates
 from countfit.design.encoding import Encoding
 from countfit.design.rows import Rows
 from countfit.design.spec import ModelSpec
+from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
@@ -82,6 +84,28 @@ class Result:
             rows = self.effects.attached(self.encoding, rows, centred, following=following)
         coordinates = {name: part.coordinates for name, part in self.parts.items()}
         return Model.build(self.family, rows, self.encoding.layouts, coordinates)
+
+    def using(self, random: Any, choices: tuple[Any, ...] = (True, False)) -> "Result":
+        """With the random effects at their estimates (True), at 0 (False), or averaged over ("average")."""
+        if not isinstance(random, bool | str) or random not in choices:
+            raise CountfitError(f"random must be {' or '.join(map(repr, choices))}, not {random!r}.")
+        if random is True:
+            return self
+        if self.effects is None or not self.effects.are_random:
+            raise CountfitError("random= says what to do with random effects, and this fit has none. Leave it out.")
+        return replace(self, effects=replace(self.effects, use="averaged" if random else "zero"))
+
+    @property
+    def level_variance(self) -> float:
+        """What the effects of groups add to the variance of the log of any average count."""
+        if self.effects is None or (self.effects.are_random and self.effects.use != "averaged"):
+            return 0.0
+        return self.effects.level_variance * (1.0 if self.effects.are_random else self.effect_scale)
+
+    @property
+    def effect_scale(self) -> float:
+        """What the model's variance of an absorbed effect is multiplied by."""
+        return self.scale if self.robustness is None else self.pearson_dispersion or 1.0
 
     @property
     def has_constant_dispersion(self) -> bool:

@@ -26,10 +26,16 @@ def fit(
     categorical: Sequence[str] | None = None,
     reference: Mapping[str, Any] | None = None,
     where: str | None = None,
+    absorb: str | Sequence[str] | None = None,
+    quadrature: int | None = None,
+    neighbours: Any = None,
+    area: str | None = None,
     cov: str | None = None,
     cluster: str | Sequence[str] | None = None,
     time: str | None = None,
     lags: int | None = None,
+    coords: Sequence[str] | None = None,
+    cutoff: float | None = None,
     replicates: int | None = None,
     seed: int | None = None,
     start: Mapping[str, Mapping[str, float]] | None = None,
@@ -42,7 +48,8 @@ def fit(
     Parameters
     ----------
     formula
-        In R's notation, such as ``"visits ~ age * smoker"``. It is interpreted, and never run as Python.
+        In R's notation, such as ``"visits ~ age * smoker + (1 | clinic)"``.
+        It is interpreted, and never run as Python.
     data
         A pandas, Polars or Arrow table, a dict of columns, or the path of a file that `read` can read.
         It is never changed.
@@ -74,15 +81,25 @@ def fit(
         By column, the level that the others are compared with, or ``countfit.LARGEST``.
     where
         Fit only the rows that meet this condition, such as ``"age >= 18 and region == 'north'"``.
+    absorb
+        Columns, or combinations such as ``"region:year"``, whose groups each get a fixed effect that is not reported.
+    quadrature
+        For one scalar random effect: the number of adaptive quadrature points, in place of Laplace's approximation.
+    neighbours, area
+        Adds a spatial random effect. `neighbours` lists each row's neighbouring rows or, where the column `area`
+        says which area a row is in, each area's neighbours by name.
     cov
-        The covariance: ``"model"``, ``"HC0"`` to ``"HC3"``, ``"HAC"``, ``"bootstrap"`` or, with `cluster`,
-        ``"jackknife"``. By default it is the model's for a named family, and robust for ``"auto"``.
+        The covariance: ``"model"``, ``"HC0"`` to ``"HC3"``, ``"HAC"``, ``"conley"``, ``"bootstrap"``, with `cluster`
+        ``"jackknife"``, or with `absorb` and negbin ``"deviance"``. By default it is the model's for a named family,
+        and robust for ``"auto"``.
     cluster
         The column, or columns, within whose groups rows may depend on each other.
     time
         The column of periods or dates, for ``cov="HAC"`` and for `Fit.check`.
     lags
         For ``cov="HAC"``: over how many periods rows may depend on each other.
+    coords, cutoff
+        For ``cov="conley"``: the columns of latitude and longitude, and the distance in km.
     replicates, seed
         For ``cov="bootstrap"``; by default, 1,000 and 0.
     start
@@ -111,6 +128,12 @@ def fit(
         categorical=categorical,
         reference=reference,
         where=where,
+        absorb=absorb,
+        quadrature=quadrature,
+        neighbours=neighbours,
+        area=area,
+        coords=coords,
+        cutoff=cutoff,
         cov=cov,
         cluster=cluster,
         time=time,

@@ -30,6 +30,7 @@ from countfit.diagnostics.frequencies import MAX_COUNT, ZerosTest, frequencies, 
 from countfit.diagnostics.influence import influence
 from countfit.errors import CountfitError, CountfitWarning
 from countfit.findings import Finding
+from countfit.inference import groups
 from countfit.inference.effects import effects
 from countfit.inference.glance import Statistics, model_statistics
 from countfit.inference.margins import margins
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
+_RANDOM = (True, False, "average")
 
 
 def numerical(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
@@ -155,29 +157,34 @@ class Fit:
         return explanation(self._result, story(self._result, self._data.rows, check_level(level)), level)
 
     @numerical
-    def predict(self, new: Any = None, type: str = "response") -> Array:
+    def predict(self, new: Any = None, type: str = "response", random: bool = True) -> Array:
         """The expected count of each row.
 
         `type` may also be ``"link"``, the count part's linear predictor; ``"count"``, its mean before any
         inflation or truncation; or ``"zero"``, the probability of a structural zero (of any zero, in a
         hurdle model). Without `new`, the rows are those of the fitted table that passed `where`. A row with
-        a missing input gets NaN, so the result always lines up with the table.
+        a missing input gets NaN, so the result always lines up with the table. ``random=False`` sets
+        every random effect to 0.
         """
-        values, findings = self._to_predict(new).predict(check_choice("type", type, PREDICTION_TYPES))
+        values, findings = self._to_predict(new, random).predict(check_choice("type", type, PREDICTION_TYPES))
         return _warned(values, [] if new is None else findings)
 
     @numerical
-    def predict_interval(self, new: Any = None, kind: str = "mean", level: float = 0.95) -> pd.DataFrame:
+    def predict_interval(
+        self, new: Any = None, kind: str = "mean", level: float = 0.95, random: bool = True
+    ) -> pd.DataFrame:
         """The rows of `predict` with intervals: for the expected count, or with ``kind="count"`` for a new one."""
         table, findings = interval_table(
-            self._to_predict(new), check_choice("kind", kind, ["mean", "count"]), check_level(level)
+            self._to_predict(new, random), check_choice("kind", kind, ["mean", "count"]), check_level(level)
         )
         return _warned(table, [] if new is None else findings)
 
     @numerical
-    def distribution(self, new: Any = None) -> Distribution:
+    def distribution(self, new: Any = None, random: bool = True) -> Distribution:
         """The distribution of the count in each fitted or new row: pmf, cdf, sf, ppf, mean, var and rvs."""
-        return Distribution(self._fitted if new is None else self._to_predict(new))
+        return Distribution(
+            Target(self._result.using(random), self._data.rows) if new is None else self._to_predict(new, random)
+        )
 
     @numerical
     def residuals(self, type: str | None = None, seed: Any = 0) -> Array:
@@ -236,18 +243,22 @@ class Fit:
         at: Mapping[str, Any] | None = None,
         per: float | None = None,
         level: float = 0.95,
+        random: bool | str = True,
     ) -> pd.DataFrame:
         """The expected count if every row had each combination of the levels of `by` and the values in `at`.
 
-        With `per`, the rate per so many units of exposure, or per so many trials.
+        With `per`, the rate per so many units of exposure, or per so many trials. Random effects are at their
+        estimates, or with ``random=False`` at 0, or with ``random="average"`` averaged over their distribution.
         """
         per = None if per is None else check_positive("per", per)
-        return _warned(*margins(self._result, self._data.rows, by, at, per, check_level(level)))
+        return _warned(*margins(self._result.using(random, _RANDOM), self._data.rows, by, at, per, check_level(level)))
 
     @numerical
-    def effects(self, at: Mapping[str, Any] | None = None, level: float = 0.95) -> pd.DataFrame:
+    def effects(
+        self, at: Mapping[str, Any] | None = None, level: float = 0.95, random: bool | str = True
+    ) -> pd.DataFrame:
         """Average marginal effects: the change in the expected count per unit of a number, or for a level."""
-        return _warned(*effects(self._result, self._data.rows, at, check_level(level)))
+        return _warned(*effects(self._result.using(random, _RANDOM), self._data.rows, at, check_level(level)))
 
     @numerical
     def anova(self) -> pd.DataFrame:
@@ -258,6 +269,26 @@ class Fit:
     def population_size(self, level: float = 0.95) -> PopulationSize:
         """For ``zeros="truncated"``: how many there are in all, those never seen included."""
         return population_size(self._fitted, check_level(level))
+
+    @numerical
+    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+        """The standard deviation of each random effect, with its interval and its correlations."""
+        return groups.variance_components(self._result, check_level(level))
+
+    @numerical
+    def random_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """Each group's random effects on the scale of the link, with their uncertainty."""
+        return groups.random_effects(self._result, check_level(level))
+
+    @numerical
+    def absorbed_effects(self) -> pd.DataFrame:
+        """Each absorbed group's effect on the log scale."""
+        return groups.absorbed_effects(self._result)
+
+    @numerical
+    def test_variance(self) -> pd.DataFrame:
+        """A likelihood-ratio test of each random effect's variance against 0, allowing for that boundary."""
+        return groups.variance_tests(self._result, self._data.rows)
 
     @numerical
     def check(self) -> list[Finding]:
@@ -350,11 +381,10 @@ class Fit:
     def _fitted(self) -> Target:
         return Target(self._result, self._data.rows)
 
-    def _to_predict(self, new: Any) -> Target:
+    def _to_predict(self, new: Any, random: bool) -> Target:
+        result = self._result.using(random)
         return (
-            Target.on_filtered(self._result, self._data)
-            if new is None
-            else Target.on_new(self._result, Selection(as_table(new)))
+            Target.on_filtered(result, self._data) if new is None else Target.on_new(result, Selection(as_table(new)))
         )
 
     def _limits(self, ci: str, level: float) -> Array | None:

@@ -99,10 +99,10 @@ def predict(arguments: Namespace) -> str:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", cf.CountfitWarning)
         if arguments.interval is None:
-            added = {"predicted": model.predict(table, arguments.type)}
+            added = {"predicted": model.predict(table, arguments.type, arguments.random)}
         else:
             limits = model.predict_interval(
-                table, arguments.interval, 0.95 if arguments.level is None else arguments.level
+                table, arguments.interval, 0.95 if arguments.level is None else arguments.level, arguments.random
             )
             added = {
                 name: limits[column].to_numpy()

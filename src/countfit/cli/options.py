@@ -8,12 +8,12 @@ import countfit as cf
 
 # The flags that go to `cf.fit` as they are.
 _PLAIN = ("family", "zeros", "link", "exposure", "trials", "dispersion", "weights", "freq", "theta", "where")
-_PLAIN_TOO = ("cov", "time", "lags", "replicates", "seed", "threads", "progress")
+_PLAIN_TOO = ("quadrature", "cutoff", "cov", "time", "lags", "replicates", "seed", "threads", "progress")
 
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
     options = {name: getattr(arguments, name) for name in (*_PLAIN, *_PLAIN_TOO)}
-    options |= {name: column_list(getattr(arguments, name)) for name in ("categorical", "cluster")}
+    options |= {name: column_list(getattr(arguments, name)) for name in ("categorical", "cluster", "absorb", "coords")}
     references = (text.partition("=") for text in arguments.reference)
     options["reference"] = {column: level if equals else cf.LARGEST for column, equals, level in references}
     if arguments.start is not None:
@@ -62,8 +62,21 @@ def add_model_options(parser: ArgumentParser, *, several_families: bool = False)
         help="the level to compare the others with; a COLUMN alone takes its largest. May be repeated",
     )
 
+    groups = parser.add_argument_group("groups (for a random effect, add (1 | COLUMN) to the formula)").add_argument
+    groups(
+        "--absorb",
+        action="append",
+        default=[],
+        metavar="COLUMNS",
+        help="fixed effects to sweep out; a:b is a combination",
+    )
+    groups("--quadrature", type=int, metavar="N", help="points of adaptive quadrature, for one random intercept")
+
     errors = parser.add_argument_group("standard errors").add_argument
-    errors("--cov", help="model, HC0 to HC3, HAC, bootstrap or jackknife (default: robust for auto, else model)")
+    errors(
+        "--cov",
+        help="model, HC0 to HC3, HAC, conley, bootstrap, jackknife or deviance (default: robust for auto, else model)",
+    )
     errors(
         "--cluster",
         action="append",
@@ -73,6 +86,8 @@ def add_model_options(parser: ArgumentParser, *, several_families: bool = False)
     )
     errors("--time", metavar="COLUMN", help="periods or dates, for --cov HAC and the check for autocorrelation")
     errors("--lags", type=int, metavar="N", help="for --cov HAC (default: from the number of periods)")
+    errors("--coords", action="append", default=[], metavar="LAT,LON", help="columns in degrees, for --cov conley")
+    errors("--cutoff", type=float, metavar="KM", help="for --cov conley")
     errors("--replicates", type=int, metavar="N", help="for --cov bootstrap (default: 1000)")
     errors("--seed", type=int, metavar="N", help="for --cov bootstrap (default: 0)")
 

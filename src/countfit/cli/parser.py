@@ -106,4 +106,5 @@ def _predict(parser: ArgumentParser) -> None:
     output("--type", default="response", help="response (default), link, count or zero")
     output("--interval", metavar="KIND", help="add an interval: mean for the expected count, count for a new one")
     output("--level", type=float, help="of the interval (default: 0.95)")
+    output("--no-random", dest="random", action="store_false", help="set every random effect to 0")
     output("--output", metavar="FILE", help="write the CSV here, and print nothing")

@@ -58,7 +58,8 @@ class Scenarios:
         self.encoding, self.rows = encoding, rows
         self.inputs: dict[str, Input] = {}
         selection, variables = rows.selection, encoding.variables
-        for name in encoding.formula.inputs:
+        self._group_columns = encoding.formula.group_columns
+        for name in (name for name in encoding.formula.inputs if name not in self._group_columns):
             moved = {key: each for key, each in variables.items() if _reads(each.node, [name])}
             label, levels = name, None
             if own := [each for each in moved.values() if category_column(each) is not None]:
@@ -96,6 +97,11 @@ class Scenarios:
         }
         found = self.inputs.get(name) if isinstance(name, str) else None
         if (found := found or folded.get(str(name).strip().casefold())) is None:
+            if name in self._group_columns:
+                raise CountfitError(
+                    f"{option} names {name!r}, whose groups have effects and no coefficients. See random_effects() or "
+                    "absorbed_effects(), or use predict(new) for one group."
+                )
             known = [each.name for each in self.predictors]
             raise CountfitError(
                 f"{option} names {name!r}, which the model does not use. {suggest(str(name), known, 'predictors')}"

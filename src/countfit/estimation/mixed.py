@@ -22,7 +22,7 @@ from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import inverse
 from countfit.solver.newton import Evaluation, Need, Solution, Status, maximise
 from countfit.solver.secant import Secant
-from countfit.structures.effects import Effects
+from countfit.structures.effects import Effects, GroupEffects
 from countfit.structures.laplace import Laplace
 from countfit.structures.likelihood import Closing, Likelihood
 from countfit.structures.plain import Model
@@ -75,7 +75,7 @@ def mixed(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows) -> Fo
         closing.pearson,
         closing.n_certain + model.size + round(n_effective),
         top.converged and bool(np.isfinite(covariance).all()),
-        effects=Effects(groups, design.size, top.value),
+        effects=Effects(groups, design.size, top.value, _level_variance(groups) * (not family.is_bounded)),
     )
 
 
@@ -182,3 +182,14 @@ def _is_interior(design: RandomDesign, parameters: Array) -> Array:
     diagonal = design.factor(parameters).diagonal()
     is_live = diagonal[design.free[1]] != 0
     return np.append(is_live, [diagonal[-1] != 0] * (design.size - len(is_live)))
+
+
+def _level_variance(groups: tuple[GroupEffects, ...]) -> float:
+    """Averaging over an intercept adds half its variance to the log mean, and that variance is an estimate."""
+    return float(
+        sum(
+            np.nansum(group.covariance[0, 0] * group.sd_errors[0] ** 2)
+            for group in groups
+            if group.covariance is not None and group.sd_errors is not None
+        )
+    )

@@ -12,12 +12,14 @@ from countfit.design.design import Design
 from countfit.design.encoding import Layout
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError
+from countfit.estimation.estimate import estimate
 from countfit.estimation.search import find_peak
 from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import cholesky, solve_factored
 from countfit.result import Result
 from countfit.solver.newton import Need, Status, maximise
 from countfit.solver.restricted import Restricted
+from countfit.solver.secant import bfgs_update
 from countfit.structures.likelihood import Likelihood
 from countfit.structures.plain import Model
 
@@ -27,7 +29,8 @@ class Submodels:
 
     def __init__(self, result: Result, rows: Rows) -> None:
         self.result = result
-        self.model = result.model_on(rows).holding_dispersion(result.parameters)
+        model = result.model_on(rows)
+        self.model = model.holding_dispersion(result.parameters) if result.is_glm else model
         self.point = result.parameters[: self.model.size]
         self.likelihood = Likelihood(self.model)
         self.top = self.likelihood.evaluate(self.point, Need.CURVATURE)
@@ -36,7 +39,11 @@ class Submodels:
     def _is_smooth(self) -> bool:
         """Whether the likelihood is one bowl around the estimates, so that Newton's method will do from there."""
         coordinates = self.model.coordinates.values()
-        return not self.model.family.link.positive and not any(each.nulls or each.directions for each in coordinates)
+        return (
+            self.result.effects is None
+            and not self.model.family.link.positive
+            and not any(each.nulls or each.directions for each in coordinates)
+        )
 
     def loss(self, part: str, held: Mapping[int, float], *, nearby: bool = False) -> tuple[float, int]:
         """The fall in log-likelihood with these columns' coefficients held, and how many parameters that costs.
@@ -82,6 +89,11 @@ class Submodels:
             rows = replace(rows, offsets=rows.offsets | {part: offset})
         # A collinear column would take the place of a held one, which a profile must not allow.
         layouts[part] = layouts[part].without({*held, *(model.coordinates[part].aliased if nearby else ())})
+        if (effects := self.result.effects) is not None:
+            encoding = replace(self.result.encoding, layouts=layouts)
+            fit = estimate(replace(self.result.spec, start=None), model.family, encoding, rows, 0)
+            assert fit.result.effects is not None
+            return effects.height - fit.result.effects.height, n_identified(model) - n_identified(fit.model)
         try:
             peak = find_peak(model.family, rows, layouts)[0]
         except CountfitError:
@@ -105,9 +117,7 @@ def _by_gradients(objective: Restricted, curvature: Array, ceiling: float) -> tu
         change = here.gradient - there.gradient
         if not (there.value > here.value and change @ step > 0):
             break
-        curvature = (
-            curvature + np.outer(change, change) / (change @ step) - np.outer(here.gradient, here.gradient) / (2 * gain)
-        )
+        curvature = bfgs_update(curvature, step, change)
         point, here = point + step, there
     return point, None
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -14,6 +15,7 @@ from countfit.design.scenarios import Input, Scenarios
 from countfit.errors import CountfitError
 from countfit.families.inputs import Predictors
 from countfit.findings import Finding
+from countfit.inference.wald import delta_errors
 from countfit.numerics.arrays import Array, Reals
 from countfit.prediction.means import mean_and_slopes
 from countfit.prediction.predict import PREDICTION_TYPES, Target, at_limit, uncapped
@@ -21,12 +23,22 @@ from countfit.result import Result
 from countfit.structures.plain import Block
 
 MAX_COMBINATIONS = 5_000
+_NODES = 21
 
 Setting = dict[Input, Any]
 
 
 def average(result: Result, rows: Rows, factor: Reals = None) -> Array:
     """The mean expected count, each row's times `factor`, and then its gradient. NaN if the data leave it open."""
+    if result.effects is not None and result.effects.use == "averaged":
+        spread = np.sqrt(result.effects.row_variances(result.encoding, rows, among_groups=True))
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+        offsets = (rows.offsets | {"count": rows.offsets.get("count", 0.0) + node * spread} for node in nodes)
+        return (
+            weights
+            / weights.sum()
+            @ np.array([average(result.using(False), replace(rows, offsets=each), factor) for each in offsets])
+        )
     target = Target(result, rows)
 
     def of_block(block: Block, predictors: Predictors) -> Array:
@@ -40,6 +52,23 @@ def average(result: Result, rows: Rows, factor: Reals = None) -> Array:
 
     totals = target.total(of_block) / (len(rows) * rows.mean_weight)
     return totals if target.undetermined(PREDICTION_TYPES["response"]) is None else totals * np.nan
+
+
+def average_errors(result: Result, averages: Array) -> Array:
+    """For a line of `average` each, or of differences between them."""
+    estimates = averages[:, 0]
+    return np.sqrt(delta_errors(result, estimates, averages[:, 1:]) ** 2 + result.level_variance * estimates**2)
+
+
+def about_effects(result: Result) -> dict[str, str]:
+    """The column that says how a table treats random effects."""
+    if result.effects is None or not result.effects.are_random:
+        return {}
+    return {
+        "random_effects": {"estimated": "conditional on estimates", "zero": "at zero", "averaged": "averaged over"}[
+            result.effects.use
+        ]
+    }
 
 
 def moves_the_mean(result: Result, chosen: Input) -> bool:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from countfit.errors import CountfitError
-from countfit.inference.glance import totals
-from countfit.inference.nesting import embedding, identified, require_same_rows
+from countfit.inference.likelihoods import fit_totals
+from countfit.inference.nesting import added_variances, embedding, identified, require_same_rows
 from countfit.inference.records import Test
-from countfit.inference.wald import likelihood_test, wald_statistic, wald_test
+from countfit.inference.wald import columns_statistic, likelihood_test, wald_statistic, wald_test
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import p_phrase
-from countfit.numerics.tails import chi_squared_p, two_sided_p
+from countfit.numerics.tails import boundary_p, two_sided_p
 from countfit.prediction.distribution import require_whole_counts
 from countfit.prediction.predict import Target
 
@@ -31,6 +31,13 @@ def anova(small: Target, large: Target) -> Test:
         or np.any(small.rows.trials != large.rows.trials)
     ):
         raise _not_nested("their links or trials differ")
+    n_variances = added_variances(small, large)
+    if n_variances is None:
+        raise _not_nested("the smaller has effects of groups that the larger lacks")
+    if small.result.encoding.formula.is_mixed and (small.result.spec.quadrature or 1) != (
+        large.result.spec.quadrature or 1
+    ):
+        raise CountfitError("The two likelihoods are approximated differently. Give both the same quadrature=.")
     if large.result.robustness is not None:
         return _wald(small, large)
     if small.result.robustness is not None:
@@ -42,21 +49,26 @@ def anova(small: Target, large: Target) -> Test:
         raise CountfitError(
             "A quasi family has no likelihood to set against another family's. Fit both with one family."
         )
-    n_on_edge = _n_on_edge(small, large)
+    n_on_edge = _n_on_edge(small, large) + n_variances
+    if n_on_edge > 1:
+        raise CountfitError(
+            "The larger model adds several parameters that the smaller holds on an edge, such as variances, so the "
+            "likelihood ratio has no known distribution. Add one at a time, or use cf.compare for their AIC."
+        )
     _require_nested_terms(small, large, ours.parts)
     df = large.result.n_parameters - small.result.n_parameters
     if df == 0:
         raise CountfitError("The two fits are the same model, so there is nothing to test.")
-    (loglik, deviance), (larger_loglik, larger_deviance) = (
-        totals(fit.model, fit.result.parameters) for fit in (small, large)
+    (loglik, deviance), (larger_loglik, larger_deviance) = (fit_totals(fit.result, fit.rows) for fit in (small, large))
+    gain = (
+        deviance - larger_deviance
+        if large.result.is_glm and theirs.dispersion is None
+        else 2 * (larger_loglik - loglik)
     )
-    gain = deviance - larger_deviance if theirs.is_glm and theirs.dispersion is None else 2 * (larger_loglik - loglik)
     test = likelihood_test(large.result, gain, df)
     if not n_on_edge:
         return test
-    # Half the time the estimate stays on the edge, and that parameter then gains nothing.
-    p_value = (test.p_value + (chi_squared_p(gain, df - 1) if df > 1 else 0.0)) / 2
-    return Test("chibar", test.statistic, df, p_value)
+    return Test("chibar", test.statistic, df, boundary_p(gain, df))
 
 
 def _size(fit: Target) -> int:
@@ -95,7 +107,7 @@ def _n_on_edge(small: Target, large: Target) -> int:
 
 
 def _require_nested_terms(small: Target, large: Target, parts: tuple[str, ...]) -> None:
-    ours, theirs = identified(small.model), identified(large.model)
+    ours, theirs = identified(small), identified(large)
     for part in parts:
         if embedding(ours.designs[part], theirs, part) is None:
             where = f" in the {part} part" if len(parts) > 1 else ""
@@ -121,14 +133,16 @@ def _wald(small: Target, large: Target) -> Test:
         raise _not_nested("only one has a dispersion parameter")
     _require_nested_terms(small, large, parts)
     df = sum(result.parts[part].n_identified - small.result.parts[part].n_identified for part in parts)
-    if df == 0:
+    if df == 0 and set(small.result.spec.absorb) == set(result.spec.absorb):
         raise CountfitError(
             "The two fits have the same terms, and under robust errors only terms can be tested. To test one family "
             "against another, name each and leave cov out."
         )
+    if result.effects is not None or small.result.effects is not None:
+        return _wald_beside_effects(small, large)
     constraints, gaps = [], []
     for part in parts:
-        found, place = embedding(identified(small.model).designs[part], large.model, part), result.parts[part].place
+        found, place = embedding(identified(small).designs[part], large.model, part), result.parts[part].place
         assert found is not None
         coordinates = result.parts[part].coordinates
         reach = coordinates.basis_reach[coordinates.kept]
@@ -145,6 +159,22 @@ def _wald(small: Target, large: Target) -> Test:
             "for the likelihood-ratio test."
         )
     return wald_test(result, wald_statistic(result, np.concatenate(constraints), np.concatenate(gaps)), df)
+
+
+def _wald_beside_effects(small: Target, large: Target) -> Test:
+    ours, theirs = small.result.parts["count"].names, large.result.parts["count"].names
+    has_same_offsets = np.all(small.rows.offsets.get("count", 0.0) == large.rows.offsets.get("count", 0.0))
+    if (
+        set(small.result.spec.absorb) != set(large.result.spec.absorb)
+        or not set(ours) <= set(theirs)
+        or not has_same_offsets
+    ):
+        raise CountfitError(
+            "Under robust errors only added terms can be tested, and absorbed effects cannot. Give both fits the same "
+            "absorb= and offsets, and the larger all the terms of the smaller."
+        )
+    added = [column for column, name in enumerate(theirs) if name not in ours]
+    return wald_test(large.result, *columns_statistic(large.result, {"count": added}))
 
 
 @dataclass(frozen=True, repr=False)
@@ -181,9 +211,10 @@ def vuong(first: Target, second: Target) -> Vuong:
                 f"Vuong's test compares likelihoods, and this {family.title} fit has none. "
                 f'family="{"betabinomial" if family.is_bounded else "negbin1"}" has much the same variance, and one.'
             )
-        if fit.result.robustness is not None and fit.result.robustness.allows_dependence:
+        if fit.result.encoding.formula.is_mixed or (fit.result.robustness and fit.result.robustness.allows_dependence):
             raise CountfitError(
-                "Vuong's test takes the rows to be independent, which cluster and HAC deny. Use cf.compare."
+                "Vuong's test takes the rows to be independent, which clusters, HAC and random effects deny. Use "
+                "cf.compare."
             )
     ours, theirs = (_log_densities(fit) for fit in (first, second))
     gaps, n = ours - theirs, first.result.nobs

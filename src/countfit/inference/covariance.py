@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from countfit.data.columns import level_name
 from countfit.design.groups import cluster_codes, levels_in_one_cluster, periods
@@ -10,6 +11,7 @@ from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted, listed
 from countfit.findings import Finding
 from countfit.inference import resampling, sandwich
+from countfit.inference.likelihoods import totals
 from countfit.inference.scores import Scores
 from countfit.numerics.arrays import Array
 from countfit.result import Result, Robustness
@@ -34,13 +36,19 @@ def with_chosen_covariance(result: Result, model: Model) -> Result:
     spec, time = result.spec, result.encoding.formula.time
     # Even where only `check` will use it, a bad time column is refused now.
     row_periods = None if time is None else periods(time, model.rows.selection)
-    if spec.cov == "model" or not (spec.cov or spec.cluster or spec.is_auto):
+    if spec.cov == "model" or not (spec.cov or spec.cluster or spec.is_auto) or result.encoding.formula.is_mixed:
         return result
+    ways = _ways_of_clustering(result, model.rows)
     scores = Scores.of(result, model)
     if not scores.model.size or not np.isfinite(scores.bread).all():
         robust = _Robust(scores.bread, spec.cov or "HC3", "robust")
-    elif spec.cluster:
-        robust = _clustered(result, scores)
+    elif ways:
+        robust = _clustered(result, scores, ways)
+    elif spec.cov == "deviance":
+        scale = totals(model, result.parameters)[1] / max(result.pearson_df, 1)
+        robust = _Robust(
+            scores.bread * scale, "deviance", f"scaled by the deviance per degree of freedom ({scale:.2f})"
+        )
     elif spec.cov == "bootstrap":
         robust = _resampled(result, scores, None, "rows")
     elif spec.cov == "HAC":
@@ -56,7 +64,7 @@ def with_chosen_covariance(result: Result, model: Model) -> Result:
         covariance=covariance,
         test_df=robust.test_df or usual_df,
         robustness=Robustness(
-            robust.kind, robust.description, result.covariance, bool(spec.cluster) or spec.cov == "HAC"
+            robust.kind, robust.description, result.covariance, bool(ways) or spec.cov in ("HAC", "conley")
         ),
     ).with_findings(*robust.findings)
 
@@ -93,11 +101,22 @@ def _serial(result: Result, scores: Scores, row_periods: Array) -> _Robust:
     )
 
 
-def _clustered(result: Result, scores: Scores) -> _Robust:
-    spec = result.spec
-    ways = [cluster_codes(nodes, scores.model.rows.selection) for nodes in result.encoding.formula.clusters]
+def _ways_of_clustering(result: Result, rows: Rows) -> dict[str, Array]:
+    """By default, many absorbed groups are clusters too: no other errors stay valid when each has few rows."""
+    spec, formula = result.spec, result.encoding.formula
+    if spec.is_auto and formula.absorbs and not spec.cov and not spec.cluster:
+        largest = max(range(len(formula.groups)), key=lambda which: len(result.encoding.groupings[which]))
+        codes = pd.factorize(rows.groups[largest])[0]
+        return {spec.absorb[largest]: codes} if codes.max() + 1 >= FEW_CLUSTERS else {}
+    return {
+        name: cluster_codes(nodes, rows.selection) for name, nodes in zip(spec.cluster, formula.clusters, strict=True)
+    }
+
+
+def _clustered(result: Result, scores: Scores, named: dict[str, Array]) -> _Robust:
+    spec, ways = result.spec, list(named.values())
     sizes = [int(codes.max()) + 1 for codes in ways]
-    fewest, name = min(zip(sizes, spec.cluster, strict=True))
+    fewest, name = min(zip(sizes, named, strict=True))
     if fewest < 2:
         raise CountfitError(
             f"Every fitted row has the same {name!r}, and one cluster shows no variation. Leave cluster out."
@@ -107,19 +126,19 @@ def _clustered(result: Result, scores: Scores) -> _Robust:
     else:
         factor = fewest / (fewest - 1) * ((result.nobs - 1) / max(result.df_residual, 1) if spec.cov == "HC1" else 1.0)
         covariance = factor * scores.bread @ sandwich.cluster_meat(scores, ways) @ scores.bread
-        described = listed([f"{column} ({size:,} clusters)" for column, size in zip(spec.cluster, sizes, strict=True)])
+        described = listed([f"{column} ({size:,} clusters)" for column, size in zip(named, sizes, strict=True)])
         robust = _Robust(covariance, "cluster", f"clustered by {described}")
         if len(ways) > 1:
             robust = _repaired(robust, scores.model)
     findings = robust.findings
     if fewest < (5 if spec.cov == "jackknife" else FEW_CLUSTERS):
         findings += (_few_clusters(result, fewest, name),)
-    return replace(robust, test_df=fewest - 1, findings=(*findings, *_lone_levels(result, scores.model.rows, ways)))
+    return replace(robust, test_df=fewest - 1, findings=(*findings, *_lone_levels(result, scores.model.rows, named)))
 
 
-def _lone_levels(result: Result, rows: Rows, ways: list[Array]) -> list[Finding]:
+def _lone_levels(result: Result, rows: Rows, named: dict[str, Array]) -> list[Finding]:
     """A level's residuals sum to 0, so one that lies inside a single cluster seems not to vary at all."""
-    for name, clusters in zip(result.spec.cluster, ways, strict=True):
+    for name, clusters in named.items():
         for key, codes in rows.codes.items():
             variable = result.encoding.variables[key]
             levels = variable.levels or ()
@@ -180,11 +199,11 @@ def _resampled(result: Result, scores: Scores, clusters: Array | None, units: st
                 f"The jackknife would refit the model {replicates:,} times, and stops at {MAX_JACKKNIFE_CLUSTERS:,}. "
                 "With so many clusters the usual cluster errors are as good: leave cov out."
             )
-        covariance, n_failed = resampling.jackknife(scores, clusters, spec.progress)
+        covariance, n_failed = resampling.jackknife(result, scores, clusters)
         robust = _Robust(covariance, "jackknife", f"jackknife over {units}")
     else:
         replicates = spec.replicates or REPLICATES
-        covariance, n_failed = resampling.bootstrap(scores, clusters, replicates, spec.seed or 0, spec.progress)
+        covariance, n_failed = resampling.bootstrap(result, scores, clusters, replicates)
         robust = _Robust(
             covariance, "bootstrap", f"bootstrap of {units} ({replicates:,} replicates, seed {spec.seed or 0})"
         )

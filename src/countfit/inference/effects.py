@@ -12,8 +12,16 @@ from countfit.design.rows import Rows, spread_positions
 from countfit.design.scenarios import Input, Scenarios
 from countfit.findings import Finding
 from countfit.formula import operators
-from countfit.inference.averages import average, moves_the_mean, settings, table_of, undetermined
-from countfit.inference.wald import COLUMNS, delta_errors, wald_columns
+from countfit.inference.averages import (
+    about_effects,
+    average,
+    average_errors,
+    moves_the_mean,
+    settings,
+    table_of,
+    undetermined,
+)
+from countfit.inference.wald import COLUMNS, wald_columns
 from countfit.numerics.arrays import Array
 from countfit.prediction.predict import PREDICTION_TYPES, Target
 from countfit.result import Result
@@ -33,8 +41,8 @@ def effects(result: Result, rows: Rows, at: Any, level: float) -> tuple[pd.DataF
             terms.append(term)
             averages.append(effect[None])
     stacked = np.concatenate(averages)
-    numbers = wald_columns(stacked[:, 0], delta_errors(result, stacked[:, 0], stacked[:, 1:]), result.test_df, level)
-    table = table_of(lines, {"term": terms, **dict(zip(COLUMNS, numbers, strict=True))})
+    numbers = wald_columns(stacked[:, 0], average_errors(result, stacked), result.test_df, level)
+    table = table_of(lines, {"term": terms, **dict(zip(COLUMNS, numbers, strict=True)), **about_effects(result)})
     return table, undetermined(stacked[:, 0], "effects")
 
 

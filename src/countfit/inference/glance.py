@@ -1,19 +1,19 @@
 """Statistics of the whole model, and its comparison with the model that has no predictors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from countfit.design.encoding import INTERCEPT_ONLY, NO_COLUMNS
 from countfit.design.rows import Rows
+from countfit.estimation.estimate import estimate
 from countfit.estimation.search import find_peak
+from countfit.inference.likelihoods import fit_totals, totals
 from countfit.inference.records import Test
 from countfit.inference.wald import columns_statistic, likelihood_test, wald_test
-from countfit.numerics.arrays import Array
 from countfit.result import Result
-from countfit.structures.plain import Block, Model
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Statistics:
 
 
 def model_statistics(result: Result, rows: Rows) -> Statistics:
-    family, model = result.family, result.model_on(rows)
-    loglik, deviance = totals(model, result.parameters)
+    family = result.family
+    loglik, deviance = fit_totals(result, rows)
     null_loglik, null_deviance, n_null = _null_model(result, rows)
     has_likelihood = family.has_likelihood and rows.whole
     df = result.n_parameters - n_null
@@ -36,11 +36,13 @@ def model_statistics(result: Result, rows: Rows) -> Statistics:
         gain = null_deviance - deviance if result.is_glm and family.dispersion is None else 2 * (loglik - null_loglik)
         test = likelihood_test(result, gain, df)
     ratio_test = test if has_likelihood else None
-    if result.robustness is not None and df > 0:
+    # Nobody doubts that absorbed groups differ, so there too the test is of the coefficients alone.
+    if (result.robustness is not None or result.encoding.formula.absorbs) and df > 0:
         slopes = {
             name: range(layout.has_intercept, len(layout.names)) for name, layout in result.encoding.layouts.items()
         }
         test = wald_test(result, *columns_statistic(result, slopes))
+        test = test if test.df else None
     wald = test if test and test.test == "wald" and not math.isnan(test.statistic) else None
     dispersion = {"theta": None, "theta_se": None, "alpha": None, "phi": None, "phi_se": None} | _dispersion(result)
     glance = {
@@ -69,30 +71,23 @@ def model_statistics(result: Result, rows: Rows) -> Statistics:
     return Statistics(glance, test)
 
 
-def totals(model: Model, point: Array) -> tuple[float, float]:
-    """The log-likelihood and the deviance."""
-    predictors_of, family = model.at(point), model.family
-
-    def of_block(block: Block) -> list[float]:
-        predictors = predictors_of(block)
-        return [
-            block.sum(family.log_density(block.counts, predictors)),
-            block.sum(family.deviance(block.counts, predictors)) if model.is_glm else math.nan,
-        ]
-
-    loglik, deviance = model.total(of_block)
-    return float(loglik), float(deviance)
-
-
 def _null_model(result: Result, rows: Rows) -> tuple[float, float, int]:
-    """The log-likelihood, deviance and size of the model that keeps only the offsets and any intercept.
+    """The log-likelihood, deviance and size of the model that keeps only offsets, random effects and an intercept.
 
     As in R's glm.nb, its log-likelihood estimates theta afresh and its deviance holds the fit's.
     """
+    formula = result.encoding.formula
     layouts = {
-        name: INTERCEPT_ONLY if layout.has_intercept or (name != "count" and layout.names) else NO_COLUMNS
+        name: INTERCEPT_ONLY
+        if layout.has_intercept or (layout.names if name != "count" else formula.absorbs)
+        else NO_COLUMNS
         for name, layout in result.encoding.layouts.items()
     }
+    if formula.is_mixed:
+        null = estimate(
+            replace(result.spec, start=None), result.family, replace(result.encoding, layouts=layouts), rows, 0
+        ).result
+        return *fit_totals(null, rows), null.n_parameters
     if result.family.link.positive and layouts["count"] is NO_COLUMNS and "count" not in rows.offsets:
         # Every mean would be 0.
         return -math.inf, math.inf, sum(len(layout.names) for layout in layouts.values())
@@ -100,7 +95,7 @@ def _null_model(result: Result, rows: Rows) -> tuple[float, float, int]:
     loglik, deviance = totals(peak.model, peak.solution.point)
     if result.is_glm and layouts.get("dispersion") is INTERCEPT_ONLY:
         held = result.model_on(rows).holding_dispersion(result.parameters).rows
-        peak = find_peak(result.family, held, layouts | {"dispersion": NO_COLUMNS})[0]
+        peak = find_peak(result.family, replace(rows, offsets=held.offsets), layouts | {"dispersion": NO_COLUMNS})[0]
         deviance = totals(peak.model, peak.solution.point)[1]
     return loglik, deviance, sum(len(layout.names) for layout in layouts.values())
 

@@ -10,8 +10,7 @@ from countfit.design.rows import Rows
 from countfit.design.scenarios import Scenarios
 from countfit.errors import CountfitError
 from countfit.findings import Finding
-from countfit.inference.averages import average, settings, table_of, undetermined
-from countfit.inference.wald import delta_errors
+from countfit.inference.averages import about_effects, average, average_errors, settings, table_of, undetermined
 from countfit.numerics.arrays import Reals
 from countfit.numerics.tails import critical_value
 from countfit.result import Result
@@ -27,15 +26,15 @@ def margins(
         averages.append(average(result, changed, None if per is None else per / exposures(result, changed)))
         if result.family.is_bounded:
             ceilings.append(per or changed.average(np.broadcast_to(changed.trials, len(changed))))
-    estimates, gradients = np.array(averages)[:, 0], np.array(averages)[:, 1:]
+    estimates = np.array(averages)[:, 0]
     # On the log or the logit scale, so that no limit is impossible.
     ceiling = np.array(ceilings) if ceilings else np.inf
     room = 1.0 - estimates / ceiling
-    errors = np.where((estimates > 0) & (room > 1e-12), delta_errors(result, estimates, gradients), np.nan)
+    errors = np.where((estimates > 0) & (room > 1e-12), average_errors(result, np.array(averages)), np.nan)
     spread = np.exp(critical_value(level, result.test_df) * errors / estimates / room)
     low, high = (1.0 / (room / estimates * factor + 1.0 / ceiling) for factor in (spread, 1.0 / spread))
     columns = {"estimate": estimates, "std_error": errors, "conf_low": low, "conf_high": high}
-    return table_of(lines, columns), undetermined(estimates, "margins")
+    return table_of(lines, columns | about_effects(result)), undetermined(estimates, "margins")
 
 
 def exposures(result: Result, rows: Rows) -> Reals:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from countfit.design.design import Design
+from countfit.design.encoding import Layout
 from countfit.errors import CountfitError, counted
 from countfit.estimation.identify import without_collinear_columns
 from countfit.families.inputs import varies_by_row
@@ -32,6 +33,8 @@ def require_same_rows(first: Target, second: Target) -> None:
             if gaps
             else "Fit both to the same data, with the same where="
         )
+        if first.result.spec.absorb != second.result.spec.absorb and not gaps:
+            cause = "absorb leaves out groups with only zeros: give both the same absorb=, or drop those groups first"
         raise CountfitError(
             f"The fits use different rows: {counted(len(ours), 'row')} and {counted(len(theirs), 'row')}. {cause}."
         )
@@ -62,12 +65,39 @@ class Embedding:
     basis: Array
 
 
-def identified(model: Model) -> Model:
-    """The model before any row went to a limit."""
-    if not any(each.directions or each.nulls for each in model.coordinates.values()):
+def identified(fit: Target) -> Model:
+    """The model before any row went to a limit, with an intercept in place of any groups' effects."""
+    model, layouts = fit.model, fit.model.layouts
+    if fit.result.effects is None and not any(each.directions or each.nulls for each in model.coordinates.values()):
         return model
-    fresh = Model.build(model.family, model.rows, model.layouts)
+    if fit.result.encoding.formula.absorbs:
+        layouts["count"] = Layout(("Intercept", *layouts["count"].names), ((), *layouts["count"].columns))
+    fresh = Model.build(model.family, fit.rows, layouts)
     return fresh.with_coordinates(without_collinear_columns(fresh, None))
+
+
+def added_variances(small: Target, large: Target) -> int | None:
+    """How many more random effects the larger fit has; None unless it has all the effects that the smaller has."""
+
+    def sets(fit: Target) -> list[set[tuple[Any, ...]]]:
+        return [
+            {
+                (
+                    fit.result.encoding.formula.absorbs,
+                    grouping.grouped.is_map,
+                    frozenset(node.text for node in grouping.grouped.nodes),
+                    grouping.layout.names[place],
+                )
+                for place in block
+            }
+            for grouping in fit.result.encoding.groupings
+            for block in grouping.blocks
+        ]
+
+    ours, theirs = sets(small), sets(large)
+    if not all(any(own <= other for other in theirs) for own in ours):
+        return None
+    return sum(map(len, theirs)) - sum(map(len, ours)) if large.result.encoding.formula.is_mixed else 0
 
 
 def embedding(small: Design, large: Model, part: str) -> Embedding | None:

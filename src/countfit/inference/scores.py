@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from countfit.families.inputs import Predictors
+from countfit.inference.groups import effect_variances
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.derivatives import Derivatives
 from countfit.result import Result
@@ -27,11 +28,17 @@ class Scores:
     point: Array
     # The inverse of the information.
     bread: Array
+    # Gives the variance of each row's group effects, in the bread's units.
+    own_variances: Callable[[], Array] | None = None
 
     @classmethod
     def of(cls, result: Result, model: Model) -> "Scores":
-        held = model.holding_dispersion(result.parameters)
-        return cls(held, result.parameters[: held.size], result.inverse_information[: held.size, : held.size])
+        own = None
+        if result.effects is not None:
+            model = result.model_on(model.rows, following=True) if result.effects.are_random else model
+            own = partial(effect_variances, result, model)
+        held = model.holding_dispersion(result.parameters) if result.is_glm else model
+        return cls(held, result.parameters[: held.size], result.inverse_information[: held.size, : held.size], own)
 
     @cached_property
     def likelihood(self) -> Likelihood:
@@ -43,11 +50,11 @@ class Scores:
 
     @cached_property
     def _variance_of(self) -> Callable[[Block, str, str], Array]:
-        return self.model.quadratic(self.bread)
+        return self.model.quadratic(self.bread, None if self.own_variances is None else self.own_variances())
 
     def through_bread(self, block: Block, *by_pairs: ByPair) -> list[Array]:
         """For each set of row matrices: the trace of the bread times a row's own, seen through its columns."""
-        spreads = {pair: self._variance_of(block, *pair) for pair in self.likelihood.pairs}
+        spreads = {pair: self._variance_of(block, *pair) for pair in self.likelihood.pairs or [("count", "count")]}
         return [
             block.filled(
                 sum((1 + (a != b)) * by_pair[a, b] * spread for (a, b), spread in spreads.items() if (a, b) in by_pair)
@@ -60,7 +67,10 @@ class Scores:
 
     def outer(self, rows: Derivatives, factor: Reals = 1.0) -> ByPair:
         """Each row's score times itself."""
-        return {(left, right): rows.score[left] * rows.score[right] * factor for left, right in self.likelihood.pairs}
+        return {
+            (left, right): rows.score[left] * rows.score[right] * factor
+            for left, right in self.likelihood.pairs or [("count", "count")]
+        }
 
     def matrix(self, by_pair: Callable[[Block, Predictors], ByPair]) -> Array:
         """The weighted sum of the rows' matrices, by parameter."""

@@ -26,3 +26,8 @@ def chi_squared_p(statistic: float, df: float) -> float:
 
 def f_p(statistic: float, df: float, df_residual: float) -> float:
     return float(special.fdtrc(df, df_residual, max(statistic, 0.0)))
+
+
+def boundary_p(statistic: float, df: int) -> float:
+    """Where one of `df` parameters is tested on its edge: half the time it stays there, and gains nothing."""
+    return (chi_squared_p(statistic, df) + (chi_squared_p(statistic, df - 1) if df > 1 else 0.0)) / 2

@@ -25,6 +25,7 @@ _ENTRIES = 100_000
 def interval_table(target: Target, kind: str, level: float) -> tuple[pd.DataFrame, list[Finding]]:
     if kind == "count":
         require_whole_counts(target, "an interval for a new count")
+    target = replace(target, following=True)
     estimates, findings = target.predict("response")
     limits = (mean_limits if kind == "mean" else count_limits)(target, level) if len(target.rows) else np.empty((2, 0))
     low, high = np.where(np.isfinite(estimates), target.spread(limits), np.nan)
@@ -35,7 +36,7 @@ def interval_table(target: Target, kind: str, level: float) -> tuple[pd.DataFram
 def mean_limits(target: Target, level: float) -> Array:
     """Wald's on the scale of the link or, where zeros are treated specially, of the log mean. Two rows."""
     result, family = target.result, target.result.family
-    covariance = target.model.quadratic(result.covariance)
+    covariance = target.predictor_covariance()
     signed = np.array([[-1.0], [1.0]]) * critical_value(level, result.test_df)
 
     def of_block(block: Block, predictors: Predictors) -> Array:
@@ -50,7 +51,7 @@ def mean_limits(target: Target, level: float) -> Array:
             )
             limits = mean * np.exp(signed * np.sqrt(np.maximum(variance, 0.0)))
         if not block.sides:
-            return limits
+            return np.where(predictors.count > -np.inf, limits, np.nan)
         # A mean at its limit is no more certain than any other, but Wald's method cannot say how uncertain.
         is_stuck = block.sides.get("count", 0) != 0 if family.zeros is None else at_limit(mean) == 0
         return np.where(is_stuck, np.nan, limits)
@@ -61,7 +62,7 @@ def mean_limits(target: Target, level: float) -> Array:
 def count_limits(target: Target, level: float) -> Array:
     """Quantiles of the count's distribution, averaged over the uncertainty in the coefficients. Two rows."""
     result, target = target.result, with_stand_in(target)
-    family, covariance, tail = target.result.family, target.model.quadratic(result.covariance), (1 - level) / 2
+    family, covariance, tail = target.result.family, target.predictor_covariance(), (1 - level) / 2
     parts: list[str] = [part for part in ("count", "zero") if part in family.parts]
     uniform = (np.arange(_N_NODES) * np.array([[1], [_STRIDE]]) % _N_NODES + 0.5) / _N_NODES
     lattice = special.ndtri(uniform) if np.isinf(result.test_df) else special.stdtrit(result.test_df, uniform)
@@ -74,7 +75,7 @@ def count_limits(target: Target, level: float) -> Array:
         loadings = _loadings(spread)
         slopes, variance = mean_and_slopes(family, block, predictors)[1], family.moments(predictors)[1]
         share = sum(slopes[part] ** 2 * spread[part, part] for part in parts) / (variance + 1e-300)
-        is_known = np.isfinite(share) & (variance < 1e30)
+        is_known = np.isfinite(share + predictors.count) & (variance < 1e30)
         is_slight = (share < 0.02) & (sum(spread[part, part] for part in parts) < 0.02)
         limits = np.full((2, len(block)), np.nan)
         for nodes, chosen in ((corners, is_known & is_slight), (lattice, is_known & ~is_slight)):

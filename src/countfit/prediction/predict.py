@@ -51,11 +51,18 @@ class Target:
     usable: Array | None = None
     # All the rows that were asked for.
     asked: Selection | None = None
+    # Whether random effects follow the coefficients, as they must for a row's own uncertainty.
+    following: bool = False
 
     @classmethod
     def on_new(cls, result: Result, new: Selection, *, strict: bool = True) -> "Target":
         threads = result.spec.threads or usable_cores()
-        return cls(result, *encode_new(result.encoding, result.family, new, threads, strict=strict), new)
+        with_groups = result.effects is None or result.effects.use == "estimated"
+        return cls(
+            result,
+            *encode_new(result.encoding, result.family, new, threads, strict=strict, with_groups=with_groups),
+            new,
+        )
 
     @classmethod
     def on_filtered(cls, result: Result, data: FittedData) -> "Target":
@@ -66,7 +73,16 @@ class Target:
 
     @cached_property
     def model(self) -> Model:
-        return self.result.model_on(self.rows)
+        return self.result.model_on(self.rows, following=self.following)
+
+    def predictor_covariance(self) -> Callable[[Block, str, str], Array]:
+        """That of two parts' predictors in each row of a block."""
+        result, own = self.result, None
+        if result.effects is not None and result.effects.use == "estimated":
+            own = result.effects.row_variances(result.encoding, self.rows) * (
+                1.0 if result.effects.are_random else result.effect_scale
+            )
+        return self.model.quadratic(result.covariance, own)
 
     def sample(self, most: int) -> "Target":
         """Up to about `most` fitted rows that stand for all of them, with any `freq` written out as repeats."""
@@ -109,6 +125,7 @@ class Target:
             moved = {}
             for part, slots in probes.items():
                 is_open = (np.abs(block.matrices[part].times(slots)) > 1e-5) & (block.sides.get(part, 0) == 0)
+                is_open &= predictors.count > -np.inf
                 if np.any(is_open):
                     moved[part] = getattr(predictors, part) + 0.5 * is_open
             if not moved:
@@ -141,6 +158,10 @@ class Target:
         if family.link.positive and (negative := np.isnan(values)).any():
             where = f"the {family.link.name} link leaves the range of possible means"
             findings.append(Finding("boundary", "warning", self._is_nan(where, negative)))
+        if self.model.rows.shift is not None and (unlinked := np.isnan(self.model.rows.shift)).any():
+            findings.append(
+                Finding("collinear", "warning", self._is_nan("no fitted rows link the row's groups", unlinked))
+            )
         if (unknown := self.undetermined(quantity)) is not None:
             values[unknown] = np.nan
             where = "it needs a combination of values that the fitted rows never show"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from countfit.errors import listed
 from countfit.inference.glance import Statistics
+from countfit.inference.groups import variance_components
 from countfit.inference.tidy import tidy
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import number, p_phrase, p_value, with_interval
@@ -122,7 +123,14 @@ def _share_a_null_model(entries: list[Entry]) -> bool:
 
     def null_model(result: Result) -> tuple[object, ...]:
         terms = result.encoding.formula.parts["count"]
-        return result.family.title, result.spec.theta, terms.intercept, frozenset(node.text for node in terms.offsets)
+        offsets = frozenset(node.text for node in terms.offsets)
+        return (
+            result.family.title,
+            result.spec.theta,
+            terms.intercept,
+            offsets,
+            frozenset(bar.text for bar in terms.bars),
+        )
 
     return len({null_model(entry.result) for entry in entries}) == 1
 
@@ -136,6 +144,10 @@ def _statistics(entries: list[Entry]) -> Iterator[tuple[str, list[str]]]:
     if len(entries) > 1:
         yield "Family", [capitalised(entry.result.family.title) for entry in entries]
         yield "Standard errors", cells("cov", "s")
+    yield "Absorbed", [", ".join(entry.result.spec.absorb) for entry in entries]
+    sds = [_standard_deviations(entry.result) for entry in entries]
+    for name in dict.fromkeys(name for each in sds for name in each):
+        yield name, [each.get(name, "") for each in sds]
     yield "Rows", cells("nobs", ",")
     yield "Log-likelihood", cells("loglik", ",.2f")
     yield "AIC", cells("aic", ",.1f")
@@ -145,6 +157,15 @@ def _statistics(entries: list[Entry]) -> Iterator[tuple[str, list[str]]]:
     yield "Theta", cells("theta", "")
     yield "Phi", cells("phi", "")
     yield "Pearson dispersion", cells("pearson_dispersion", ",.2f")
+
+
+def _standard_deviations(result: Result) -> dict[str, str]:
+    if not result.encoding.formula.is_mixed:
+        return {}
+    return {
+        f"Std. dev. of {line.term} by {line.group}": number(line.sd, 3)
+        for line in variance_components(result, 0.95).itertuples()
+    }
 
 
 def _notes(entries: list[Entry]) -> list[str]:

@@ -11,6 +11,7 @@ from countfit.errors import counted
 from countfit.families.base import Dispersion
 from countfit.findings import Finding
 from countfit.inference.glance import Statistics
+from countfit.inference.groups import variance_components
 from countfit.inference.tidy import coefficient_rows, reported_parts
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import number, p_value, percent_change, with_interval
@@ -45,6 +46,7 @@ def display_of(
     spec = result.spec
     options = {
         "Formula": spec.formula,
+        "Absorbed": absorbed_phrase(result),
         "Dispersion": spec.dispersion,
         "Exposure": spec.exposure,
         "Trials": spec.trials,
@@ -60,13 +62,56 @@ def display_of(
         _coefficients(result, part, numbers, exponentiate, level)
         for part, numbers in by_part(result, level, limits).items()
     ]
+    if result.encoding.formula.is_mixed:
+        grids.append(_variances(result, level))
     return Display(title_of(result), setting, grids, summary, result.findings)
 
 
 def title_of(result: Result) -> str:
     family = result.family
     link = "" if family.link.name in ("log", "logit") else f" ({family.link.name} link)"
-    return f"{capitalised(family.title)} regression of {Variable(result.encoding.formula.outcome).label}{link}"
+    return (
+        f"{capitalised(family.title)}{' mixed' * result.encoding.formula.is_mixed} regression of "
+        f"{Variable(result.encoding.formula.outcome).label}{link}"
+    )
+
+
+def absorbed_phrase(result: Result) -> str:
+    if result.effects is None or result.effects.are_random:
+        return ""
+    pairs = zip(result.encoding.groupings, result.effects.groups, strict=True)
+    return ", ".join(
+        f"{grouping.grouped.name} ({counted(np.isfinite(group.values).sum(), 'group')})" for grouping, group in pairs
+    )
+
+
+def _variances(result: Result, level: float) -> Grid:
+    rows = []
+    for line in variance_components(result, level).to_dict("records"):
+        interval = (
+            f"{number(line['conf_low'], 3)} to {number(line['conf_high'], 3)}"
+            if math.isfinite(line["conf_high"])
+            else ""
+        )
+        others = [
+            f"{value:.2f} with {key[5:]}"
+            for key, value in line.items()
+            if key.startswith("corr_") and not math.isnan(value)
+        ]
+        others += [f"{share:.0%} spatial"] if (share := line.get("spatial_share", math.nan)) >= 0 and line["sd"] else []
+        rows.append(
+            [
+                f"{line['group']}: {line['term']}",
+                f"{line['n_groups']:,}",
+                number(line["sd"], 3),
+                interval,
+                ", ".join(others),
+            ]
+        )
+    header = ["", "Groups", "Std. dev.", f"{100 * level:g}% interval", "Correlation"]
+    width = 4 + any(row[4] for row in rows)
+    caption = "Random effects: how the groups differ, on the scale of the link. The ratios above hold within a group."
+    return Grid(caption, header[:width], [row[:width] for row in rows])
 
 
 def capitalised(text: str) -> str:
@@ -85,7 +130,8 @@ def is_baseline(result: Result, part: str, column: int) -> bool:
     layout = result.encoding.layouts[part]
     members = layout.columns[column]
     are_levels = all(result.encoding.variables[key].levels is not None for key, _ in members)
-    return not members or (are_levels and not layout.has_intercept and "[T." not in layout.names[column])
+    has_level = layout.has_intercept or result.encoding.formula.absorbs
+    return not members or (are_levels and not has_level and "[T." not in layout.names[column])
 
 
 def _coefficients(result: Result, part: str, numbers: Array, exponentiate: bool, level: float) -> Grid:

@@ -52,6 +52,8 @@ def _grid(grid: Grid) -> list[str]:
         if _width(row[0]) > room:
             lines.append(row[0])
             row[0] = ""
+            if not any(row):
+                continue
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = [
             cell + gap if place < grid.n_labels else gap + cell

@@ -10,7 +10,8 @@ from countfit.data.table import Table
 from countfit.design.encode import FittedData, encode_again
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted
-from countfit.inference.glance import Statistics, totals
+from countfit.inference.glance import Statistics
+from countfit.inference.likelihoods import totals
 from countfit.result import Result
 from countfit.storage.estimates import read_result, read_statistics, result_data, statistics_data
 from countfit.storage.plain import real, require, strict, typed

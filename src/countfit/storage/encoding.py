@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from countfit.design.encoding import MAX_COLUMNS, Encoding, Variable, lay_out
+from countfit.design.bars import Grouped
+from countfit.design.encoding import MAX_COLUMNS, Encoding, Variable, part_layouts
 from countfit.design.model_formula import ModelFormula
 from countfit.design.options import make_spec
 from countfit.design.spec import LARGEST, ModelSpec
@@ -13,6 +14,7 @@ from countfit.formula.evaluate import LEARNING_FUNCTIONS
 from countfit.formula.parser import parse
 from countfit.formula.terms import Terms
 from countfit.formula.tree import Call, Node
+from countfit.storage.effects import grouping_data, read_grouping
 from countfit.storage.plain import real, require, typed
 
 # No level can be mistaken for this.
@@ -47,14 +49,15 @@ def encoding_data(encoding: Encoding) -> dict[str, Any]:
         "clusters": [[node.text for node in nodes] for nodes in formula.clusters],
         "inputs": formula.inputs,
         "used": formula.used,
-        "terms": {
-            part: {
-                "intercept": terms.intercept,
-                "terms": [[node.text for node in term] for term in terms.terms],
-                "offsets": [node.text for node in terms.offsets],
+        "terms": {part: _terms_data(terms) for part, terms in formula.parts.items()},
+        "groupings": [
+            {
+                "columns": [node.text for node in grouping.grouped.nodes],
+                "sets": [_terms_data(terms) for terms in grouping.grouped.sets],
+                **grouping_data(grouping),
             }
-            for part, terms in formula.parts.items()
-        },
+            for grouping in encoding.groupings
+        ],
         # A list, since their order matters.
         "variables": [
             {"text": key, "levels": each.levels, "width": each.width, "is_date": each.is_date}
@@ -68,23 +71,41 @@ def read_encoding(data: Any) -> Encoding:
     """Every expression goes through the formula parser, and so can do no more than a formula can."""
     require(len(data["variables"]) <= 3 * MAX_COLUMNS, "number of variables")
     variables = {each["text"]: _variable(each["text"], each) for each in data["variables"]}
-    parts = {
-        part: Terms(
-            typed(terms["intercept"], bool),
-            tuple(tuple(variables[key].node for key in term) for term in terms["terms"]),
-            tuple(map(_node, terms["offsets"])),
+    parts = {part: _terms(terms, variables) for part, terms in data["terms"].items()}
+    groups = tuple(
+        Grouped(
+            tuple(map(_node, each["columns"])),
+            tuple(_terms(terms, variables) for terms in each["sets"]),
+            each["neighbours"] is not None,
         )
-        for part, terms in data["terms"].items()
-    }
+        for each in data["groupings"]
+    )
+    require(len({bool(grouped.sets) for grouped in groups}) < 2, "list of groups")
     weights, freq, trials, time = (
         None if data[role] is None else _node(data[role]) for role in ("weights", "freq", "trials", "time")
     )
     inputs, used = (tuple(typed(name, str) for name in data[role]) for role in ("inputs", "used"))
     clusters = tuple(tuple(map(_node, texts)) for texts in data["clusters"])
-    formula = ModelFormula(_node(data["outcome"]), parts, weights, freq, trials, clusters, time, inputs, used)
+    formula = ModelFormula(_node(data["outcome"]), parts, weights, freq, trials, clusters, time, inputs, used, groups)
     learned = {key: _learned(each) for key, each in data["learned"].items()}
     _try_out(learned, variables)
-    return Encoding(formula, variables, learned, {part: lay_out(terms, variables) for part, terms in parts.items()})
+    groupings = tuple(
+        read_grouping(each, grouped, variables) for each, grouped in zip(data["groupings"], groups, strict=True)
+    )
+    return Encoding(formula, variables, learned, part_layouts(formula, variables), groupings)
+
+
+def _terms_data(terms: Terms) -> dict[str, Any]:
+    return {
+        "intercept": terms.intercept,
+        "terms": [[node.text for node in term] for term in terms.terms],
+        "offsets": [node.text for node in terms.offsets],
+    }
+
+
+def _terms(data: Any, variables: dict[str, Variable]) -> Terms:
+    terms = tuple(tuple(variables[key].node for key in term) for term in data["terms"])
+    return Terms(typed(data["intercept"], bool), terms, tuple(map(_node, data["offsets"])))
 
 
 def _node(text: Any) -> Node:

@@ -12,6 +12,7 @@ from countfit.findings import Code, Finding, Severity
 from countfit.inference.glance import Statistics
 from countfit.inference.records import Test
 from countfit.result import Part, Result, Robustness
+from countfit.storage.effects import effects_data, read_effects
 from countfit.storage.encoding import encoding_data, read_encoding, read_spec, spec_data
 from countfit.storage.plain import loose, real, reals, require, symmetric, triangle, typed
 
@@ -42,6 +43,7 @@ def result_data(result: Result) -> dict[str, Any]:
         "encoding": encoding_data(result.encoding),
         "parts": {name: _part_data(result, name) for name in result.parts},
         "parameters": result.parameters,
+        "effects": result.effects and effects_data(result.effects),
         "covariance": triangle(result.covariance),
         "robustness": robustness and vars(robustness) | {"displaced": triangle(robustness.displaced)},
         **{name: getattr(result, name) for name in (*_WHOLE, *_TRUTH)},
@@ -81,6 +83,8 @@ def read_result(data: Any) -> Result:
     scalars: dict[str, Any] = {name: real(data[name]) for name in _REAL}
     scalars |= {name: typed(data[name], int) for name in _WHOLE} | {name: typed(data[name], bool) for name in _TRUTH}
     require(scalars["nobs"] > 0 and scalars["mean_weight"] > 0, "number of rows")
+    if encoding.groupings:
+        scalars["effects"] = read_effects(data["effects"], encoding, len(parts["count"].coordinates.directions))
     findings = tuple(map(_read_finding, data["findings"]))
     estimates = reals(data["parameters"], size), symmetric(data["covariance"], size)
     return Result(spec, encoding, family, parts, *estimates, findings=findings, robustness=robustness, **scalars)

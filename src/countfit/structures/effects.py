@@ -36,7 +36,7 @@ class Effects:
     n_parameters: int
     # The log-likelihood less its constant; for random effects, with them integrated out.
     height: float
-    # The variance of the level that all absorbed effects share.
+    # The variance of the level that all absorbed effects share, or of what random ones add to the log of a mean.
     level_variance: float = 0.0
     # How rows are predicted: with their "estimated" random effects, with "zero", or "averaged" over them.
     use: str = field(default="estimated", compare=False)

@@ -212,14 +212,22 @@ class Model:
 
         return predictors
 
-    def quadratic(self, matrix: Array) -> Callable[[Block, str, str], Array]:
-        """The function that gives x'Mz in each row of a block, for two parts and their corner of `matrix`."""
+    def quadratic(self, matrix: Array, own: Array | None = None) -> Callable[[Block, str, str], Array]:
+        """The function that gives x'Mz in each row of a block, for two parts and their corner of `matrix`.
+
+        `own` is added for the count part: the variance of each row's group effects.
+        """
         middles = {
             (left, right): first.spread(second, matrix[self.places[left], self.places[right]])
             for left, first in self.designs.items()
             for right, second in self.designs.items()
         }
-        return lambda block, left, right: block.matrices[left].between(middles[left, right], block.matrices[right])
+
+        def of_block(block: Block, left: str, right: str) -> Array:
+            values = block.matrices[left].between(middles[left, right], block.matrices[right])
+            return values + own[block.span] if own is not None and left == right == "count" else values
+
+        return of_block
 
     def summed(self, block: Block, by_part: dict[str, Reals]) -> Array:
         """X'v of a block over all the parameters. A part without values gets zeros."""
