@@ -14,7 +14,7 @@ from countfit.structures.plain import Block
 # A row with more leverage than this is fitted exactly.
 _EXACT = 1 - 1e-8
 # The sandwich is trusted alone where an estimate rests on this many rows and events, and not at all below that.
-_PLENTY, _FEW = 100, 10
+_PLENTY, _FEW = 30, 5
 
 
 def row_meat(scores: Scores, power: int, scale: float) -> Array:
