@@ -117,6 +117,7 @@ SOUND = {
     "strong NB2": (drawn("strong NB2"), {"family": "negbin"}),
     "NB1": (drawn("NB1"), {"family": "negbin1"}),
     "quasi-Poisson": (drawn("NB1"), {"family": "quasipoisson"}),
+    "underdispersed": (drawn("underdispersed"), {"family": "quasipoisson"}),
     "exposure": (lambda rng, data, mean: rng.poisson(mean * data.t), {"family": "poisson", "exposure": "t"}),
     "0 or 1": (lambda rng, data, mean: 1 * (rng.random(len(mean)) < mean / mean.max() * 0.9), {"family": "poisson"}),
     "weights": (drawn("Poisson"), {"family": "poisson", "weights": "w"}),
@@ -209,7 +210,7 @@ def is_found(name, fit):
     """The automatic choice answers a wrong dispersion by leaving the Poisson family."""
     codes = PLANTED[name][0].split()
     is_mended = codes[0].endswith("dispersion") and fit.glance()["family"] != "poisson"
-    return is_mended or bool(set(codes) & warned(fit))
+    return is_mended or any(finding.code in codes for finding in fit.check())
 
 
 def best_time(work):
@@ -231,7 +232,7 @@ def show_coverage(replicates, only):
 
 
 def show_alarms(replicates, only):
-    replicates = replicates or 100
+    replicates = replicates or 200
     print(f"Sound data sets with any warning, in %, by (rows, mean): {SIZES}")
     for seed, name in enumerate(SOUND):
         for is_auto in (False, True) if only in name else ():
@@ -241,12 +242,12 @@ def show_alarms(replicates, only):
 
 
 def show_planted(replicates, only):
-    print("Planted faults found, in %, by auto and by Poisson: at 400 rows, and at 150")
+    print("Planted faults found, in %, by auto and by Poisson: at 400, 150 and 60 rows")
     rng = np.random.default_rng(0)
     for name in (each for each in PLANTED if only in each):
         shares = [
             np.mean([is_found(name, planted_fit(name, family, rng, n)) for _ in range(replicates or 100)])
-            for n in (400, 150)
+            for n in (400, 150, 60)
             for family in ("auto", "poisson")
         ]
         print(f"  {name:22}" + "".join(f"{100 * share:6.0f}" for share in shares))

@@ -26,8 +26,8 @@ def non_integer(fitted: Target) -> Iterator[Finding]:
         yield Finding(
             "non_integer",
             "note" if result.robustness else "warning",
-            f"{subject(result.encoding.formula.outcome)} is not a whole number in {cited}. The ratios stand, but "
-            f"{harm}. "
+            f"{subject(result.encoding.formula.outcome)} is not a whole number in some rows ({cited}). "
+            f"The ratios stand, but {harm}. "
             'Use family="quasipoisson" or, if these are rates, model the counts with exposure=.',
             {"family": "quasipoisson"},
             (cited,),
@@ -55,8 +55,7 @@ def autocorrelation(fitted: Target) -> Iterator[Finding]:
             "autocorrelation",
             "warning",
             f"Each {time.text}'s residuals resemble those of the one before (correlation {correlation:.2f}), so "
-            "the rows "
-            'carry less information than they seem to, and the intervals are too narrow. Use cov="HAC", and add '
-            "terms for any trend or season.",
+            "the rows carry less information than they seem to, and the intervals are too narrow. "
+            'Use cov="HAC", and add terms for any trend or season.',
             {"cov": "HAC", "cluster": None, "replicates": None, "seed": None},
         )

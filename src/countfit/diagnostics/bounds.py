@@ -25,7 +25,7 @@ def bounded(fitted: Target) -> Iterator[Finding]:
     is_narrow = not result.family.has_likelihood and result.variance_ratio < 1
     sample = (fitted if is_narrow else with_stand_in(fitted)).sample(_SAMPLE)
 
-    def expected_above(limits: Reals) -> float:
+    def expected_above(limits: Reals, sample: Target = sample) -> float:
         limits = np.broadcast_to(limits, len(sample.rows))
         return float(
             sample.per_row(lambda block, given: tails(sample.result.family, limits[block.span], given)[1]).mean()
@@ -37,10 +37,11 @@ def bounded(fitted: Target) -> Iterator[Finding]:
         np.sum((rows.y == count) * (1 if rows.freq is None else rows.freq)) for count in (top, top - 1)
     )
     for name, limits in number_columns(sample, also=[result.spec.exposure]):
-        reaches = (sample.rows.y == limits) & (limits > 0)
-        is_limit = (
-            (limits >= sample.rows.y).all() and (limits == np.rint(limits)).all() and 0.005 < reaches.mean() < 0.9
-        )
+        y = sample.rows.y
+        if not (limits >= y).all() or (limits != np.rint(limits)).any() or not y.any():
+            continue
+        # A column that nearly always equals the count is a copy of it.
+        is_limit = 0.005 < np.mean((y == limits)[y > 0]) < 0.9
         if (
             is_limit
             and (rows.selection.column(name) >= rows.y).all()
@@ -49,7 +50,9 @@ def bounded(fitted: Target) -> Iterator[Finding]:
             yield _finding(fitted, f"No count exceeds its row's {name}", expected, name, is_sure=True)
             return
     if at_top >= max(3, 0.002 * result.nobs) and (expected := expected_above(top)) > _TELLING:
-        is_sure = not is_narrow or at_top**2 > _TELLING * below_top
+        is_sure = not is_narrow or (
+            at_top**2 > _TELLING * below_top and expected_above(top, with_stand_in(sample)) > _TELLING / 2
+        )
         yield _finding(
             fitted, f"{at_top:,.0f} counts are {top:,.0f} and none is higher", expected, int(top), is_sure=is_sure
         )
@@ -79,7 +82,7 @@ def explosive(fitted: Target) -> Iterator[Finding]:
             "explosive",
             "warning",
             f"The model expects up to {number(float(np.nanmax(means)), 3)} events where the largest count is "
-            f"{top:,.0f}, in {cited}. An exponential effect runs away at a predictor's extremes, so predictions and "
+            f"{top:,.0f} ({cited}). An exponential effect runs away at a predictor's extremes, so predictions and "
             "margins are far too high. Take the log of a skewed predictor, or let it bend with ns(x, df=3).",
             citations=(cited,),
         )

@@ -130,6 +130,8 @@ def dispersion_test(fitted: Target) -> DispersionTest:
         )
 
     n, weight, total, *squared = fitted.total(of_block)
+    if not result.variance_ratio > 1e-20:
+        raise CountfitError("The model fits every count exactly, so there is no dispersion to test.")
     mean = total / weight
     error = np.sqrt((squared[2] - 2 * mean * squared[1] + mean**2 * squared[0]) * n / (n - 1)) / weight
     by_chance = chance(fitted, as_poisson=as_poisson)
@@ -177,7 +179,8 @@ def overdispersion(fitted: Target, above: float = 1.5, p_value: float = 0.01) ->
         advice, remedy = 'Use cov="HC3", and check() for outliers and missing terms.', {"cov": "HC3"}
     else:
         advice = "Look at check() for outliers and missing terms."
-    is_handled = result.spec.is_auto and result.robustness is not None
+    is_widest = family.dispersion is not None and result.spec.theta is None
+    is_handled = (result.spec.is_auto or is_widest) and result.robustness is not None
     yield Finding("overdispersion", "note" if is_handled else "warning", f"{evidence}, so {harm}. {advice}", remedy)
 
 

@@ -11,19 +11,45 @@ from countfit.findings import Finding
 from countfit.numerics.arrays import Array
 from countfit.result import Part, Result
 
+_HURDLE_REFERENCE = (
+    " This part sees only rows with events. If the reference level has none, the other levels are compared with "
+    "the NaN one in its place: choose another with reference=."
+)
+
 
 def collinear(fit: Estimate) -> Iterator[Finding]:
     result = fit.result
     for name, part in result.parts.items():
-        if aliased := part.coordinates.aliased:
+        aliased = part.coordinates.aliased
+        if name == "count" and (unseen := _hidden_by_zeros(result)):
+            yield unseen
+        if aliased:
             reasons = listed([_dependence(part, column) for column in aliased[:4]] + [""] * (len(aliased) - 4), most=4)
             subject = "this coefficient, so it is" if len(aliased) == 1 else "these coefficients, so they are"
             yield Finding(
                 "collinear",
                 "warning",
                 f"The data cannot identify {subject} NaN{_in_part(result, name)}: {reasons}. "
-                "The other estimates are those of the model without them. Drop a redundant term, or merge levels.",
+                "The other estimates are those of the model without them. Drop a redundant term, or merge levels."
+                + _HURDLE_REFERENCE
+                * (name == "count" and "zero" in result.parts and not result.family.is_mixture),
             )
+
+
+def _hidden_by_zeros(result: Result) -> Finding | None:
+    """Count coefficients that are NaN because the rows that would settle them all went to the zero part."""
+    part = result.parts["count"]
+    if "zero" not in result.parts or part.coordinates.directions:
+        return None
+    if not (open_ended := [part.names[column] for column in part.irregular if column not in part.coordinates.aliased]):
+        return None
+    return Finding(
+        "collinear",
+        "warning",
+        f"The count part's estimate is NaN for {listed(open_ended)}: the zero part accounts for a level with only "
+        "zeros, which leaves no counts to compare with. If that is the reference level, choose another with "
+        "reference=.",
+    )
 
 
 def _dependence(part: Part, column: int) -> str:
@@ -104,7 +130,7 @@ def improper_distribution(fit: Estimate) -> Iterator[Finding]:
             "boundary",
             "warning",
             f"With such small and regular counts the {family.title} formula is no distribution: its probabilities "
-            f"miss a sum of 1 by up to {stray.max():.0%}, in {cited}. "
+            f"miss a sum of 1 by up to {stray.max():.0%} ({cited}). "
             'Use family="compoisson".',
             {"family": "compoisson"},
             (cited,),
@@ -123,7 +149,7 @@ def link_boundary(fit: Estimate) -> Iterator[Finding]:
             "boundary",
             "warning",
             f"The {result.family.link.name} link would need negative means to fit better, so the fitted mean is "
-            f"held at 0 in {cited}. Standard errors and tests do not hold on such "
+            f"held at 0 ({cited}). Standard errors and tests do not hold on such "
             "an edge. The log link has none.",
             {"link": "log"},
             (cited,),

@@ -79,14 +79,14 @@ def forgotten_exposure(screen: Screen) -> Iterator[Finding]:
     )[:3]:
         refit = screen.refit([logs[name]])
         power, error = refit.coefficients("count")[-1], np.sqrt(refit.coefficient_covariance("count")[-1, -1])
-        if abs(power - 1) < min(0.25 + 2 * error, 0.6):
+        is_made_from_counts = refit.variance_ratio < 0.3 * min(result.variance_ratio, 1.0)
+        if abs(power - 1) < min(0.25 + 2 * error, 0.6) and not is_made_from_counts:
             yield Finding(
                 "exposure_missing",
                 "warning",
                 f"The counts grow about in proportion to {name}, which the model does not use (twice as much goes with "
                 f"{2**power:.1f} times the events). If it is the time or size at risk, the ratios compare sizes "
-                "and not "
-                f'rates. Use exposure="{name}".',
+                f'and not rates. Use exposure="{name}".',
                 {"exposure": name},
             )
             return

@@ -19,6 +19,7 @@ from countfit.prediction.predict import Target
 from countfit.structures.plain import Block
 
 MAX_COUNT = 10_000
+_SAMPLE = 5_000
 
 
 def frequencies(fitted: Target, max_count: int | None) -> pd.DataFrame:
@@ -114,11 +115,8 @@ def too_many_zeros(fitted: Target) -> Iterator[Finding]:
         'zeros="hurdle".'
     )
     if family.is_bounded:
-        remedy, advice = (
-            ({"family": "betabinomial"}, 'Use family="betabinomial".')
-            if family.dispersion is None
-            else ({}, "Look for a predictor that singles them out.")
-        )
+        remedy, advice = {}, "Look for a predictor that singles them out"
+        advice += ', or try family="betabinomial".' if family.dispersion is None else "."
     elif not result.spec.is_auto and not family.has_likelihood:
         remedy, advice = remedy | {"family": "negbin1"}, advice + ' Either needs family="negbin1".'
     elif family.dispersion is None and not result.spec.is_auto and result.variance_ratio > 1.5:
@@ -141,17 +139,25 @@ def no_zeros(fitted: Target) -> Iterator[Finding]:
     result = fitted.result
     if not _has_plain_zeros(fitted) or result.family.is_bounded or fitted.rows.y.min() == 0:
         return
-    # Missing zeros look like underdispersion, which must not explain them away.
-    reference = fitted if result.variance_ratio < 1 else with_stand_in(fitted)
-    family = reference.result.family
-    expected = reference.total(
-        lambda block, given: np.sum(np.exp(family.derivatives(Counts(0.0), given, 0).value) * block.frequency)
-    )
+
+    def zeros_under(reference: Target) -> float:
+        family = reference.result.family
+        return float(
+            reference.total(
+                lambda block, given: np.sum(np.exp(family.derivatives(Counts(0.0), given, 0).value) * block.frequency)
+            )
+        )
+
+    # Missing zeros look like underdispersion, so that can only soften the finding.
+    is_narrow = result.variance_ratio < 1
+    expected = zeros_under(fitted if is_narrow else with_stand_in(fitted))
     if expected > 5:
+        sample = fitted.sample(_SAMPLE)
+        is_sure = not is_narrow or zeros_under(with_stand_in(sample)) * result.nobs / sample.rows.nobs > 4
         keeps_family = result.family.has_likelihood or result.spec.is_auto
         yield Finding(
             "no_zeros",
-            "warning",
+            "warning" if is_sure else "note",
             f"No count is 0, although a model like this expects about {expected:,.0f} zeros. If rows without events "
             f'could not be recorded, the ratios are biased towards 1: use zeros="truncated"'
             + ("." if keeps_family else ' with family="negbin".'),

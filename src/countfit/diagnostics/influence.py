@@ -1,14 +1,18 @@
 """How much each row moves the estimates."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from countfit.families.inputs import Predictors
+from countfit.families.matched import matching
 from countfit.findings import Finding
 from countfit.inference.scores import Scores
 from countfit.numerics.arrays import Array
+from countfit.prediction.distribution import tails
 from countfit.prediction.predict import Target
 from countfit.prediction.residuals import default_residual_type, residuals
 from countfit.structures.plain import Block
@@ -31,6 +35,19 @@ def leverage_and_distance(fitted: Target) -> Array:
 
 def influence(fitted: Target) -> pd.DataFrame:
     return pd.DataFrame(leverage_and_distance(fitted).T, fitted.rows.selection.index, ["leverage", "cooks_distance"])
+
+
+def _tail_scores(few: Target, variance_ratio: float) -> Array:
+    """The chance of a count as extreme as each, as a normal score. A quasi family takes the given variance."""
+    family = few.result.family
+    family = family if family.has_likelihood else matching(family, max(variance_ratio, 1.01))
+
+    def of_block(block: Block, predictors: Predictors) -> Array:
+        y = block.counts.y
+        return np.minimum(tails(family, y, predictors)[0], tails(family, y - 1, predictors)[1])
+
+    chances = Target(replace(few.result, family=family), few.rows).per_row(of_block)
+    return special.ndtri(np.clip(chances, 1e-300, 0.5))
 
 
 def influential(fitted: Target) -> Iterator[Finding]:
@@ -56,6 +73,10 @@ def influential(fitted: Target) -> Iterator[Finding]:
     surprise = surprise / spread / (1.0 - np.clip(leverage[suspects], 0.0, 1.0))
     df = np.inf if result.family.has_likelihood else result.pearson_df - 1
     limit = special.stdtrit(df, 0.003 / result.nobs) ** 2
+    if result.has_whole_counts:
+        # Neither a heavy weight nor the long tail of a small mean makes a count surprising.
+        tail = _tail_scores(few, float(spread.min()) / result.mean_weight)
+        surprise = np.minimum(surprise, tail**2 / (1.0 - np.clip(leverage[suspects], 0.0, 1.0)))
     at_fault = np.zeros(len(rows), dtype=bool)
     at_fault[suspects] = (surprise > limit) & (shifts[suspects] > 1.0)
     if at_fault.any():
@@ -63,7 +84,7 @@ def influential(fitted: Target) -> Iterator[Finding]:
         yield Finding(
             "influential",
             "warning",
-            f"The result leans on counts that the other rows would not predict, in {cited}. Cook's distance reaches "
+            f"The result leans on counts that the other rows would not predict ({cited}). Cook's distance reaches "
             f"{distance[at_fault].max():,.2f}, so one row moves the estimates by more than their standard "
             "errors. Check those rows for mistakes, and refit without them with where=. fit.influence() lists "
             "every row.",

@@ -32,8 +32,8 @@ class Evidence:
     size: float = 0.0
 
     def is_telling(self, n_tests: int) -> bool:
-        """Each kind of check may raise a false alarm in about one data set of 200."""
-        return self.p_value * n_tests < 0.005 and self.size > _MATTERS
+        """Each kind of check may raise a false alarm in about one data set of 300."""
+        return self.p_value * n_tests < 0.003 and self.size > _MATTERS
 
 
 class Screen:

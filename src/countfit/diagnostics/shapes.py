@@ -92,8 +92,7 @@ def _bends(screen: Screen, variable: Variable, n_tests: int) -> Iterator[Found]:
             )
             message = (
                 f"{variable.label} is fitted as a number, with one ratio for each step, but {evidence}. If they "
-                "are codes "
-                f'for categories, that ratio means nothing. Use categorical=["{variable.node.name}"].'
+                f'are codes for categories, that ratio means nothing. Use categorical=["{variable.node.name}"].'
             )
             yield by_levels, levels, Finding("numeric_codes", "warning" if is_telling else "note", message, remedy)
             return
@@ -162,8 +161,7 @@ def _explained_dispersion(screen: Screen, columns: list[Array], cause: Finding) 
             "overdispersion",
             "warning",
             f"The counts vary {times(before)} times as much as Poisson counts, and a missing term explains much "
-            "of that: "
-            f"with it the ratio falls to {times(after)}. A wider family would only hide the misfit. "
+            f"of that: with it the ratio falls to {times(after)}. A wider family would only hide the misfit. "
             f"{cause.message.rpartition('. ')[2]}",
             cause.remedy,
         )

@@ -1,12 +1,15 @@
 """The look that all plots share. No Matplotlib setting is changed, and text from the data is never mathematics."""
 
 import io
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from countfit.errors import CountfitError
@@ -17,6 +20,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 BLUE, ORANGE = COLOURS[:2]
 PALE, GREY, INK = "#b9d5e8", "#777777", "#222222"
 MARKERS = "osD^vPX"
+_WIDE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI")
 
 
 class Picture(Figure):
@@ -40,6 +44,11 @@ def axes_for(given: Any, height: float = 4.0) -> Axes:
 
 
 def figure_of(ax: Axes) -> Figure:
+    """The finished figure, whose text falls back on any installed font for scripts that Matplotlib's own lacks."""
+    for text in ax.findobj(Text):
+        if not text.get_text().isascii():
+            installed = [name for name in _WIDE_FONTS if name in get_font_names()]
+            text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *installed])))
     return ax.figure.figure
 
 
@@ -49,13 +58,17 @@ def short(text: str, most: int = 48) -> str:
 
 
 def label(ax: Axes, title: str, x: str, y: str) -> None:
-    ax.set_title(short(title, 66), loc="left", fontsize=11, fontweight="bold", color=INK, parse_math=False)
+    # Matplotlib's own wrapping would read dollar signs as mathematics.
+    title = textwrap.fill(short(title, 90), 48)
+    ax.set_title(title, loc="left", fontsize=11, fontweight="bold", color=INK, parse_math=False)
     ax.set_xlabel(short(x, 80), fontsize=10, color=INK, parse_math=False)
     ax.set_ylabel(short(y, 52), fontsize=10, color=INK, parse_math=False)
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str | None = None) -> None:
-    key = ax.legend(handles, ["-"] * len(names), frameon=False, fontsize=9, title_fontsize=9, alignment="left")
+    key = ax.legend(
+        handles, ["-"] * len(names), edgecolor="none", framealpha=0.85, fontsize=9, title_fontsize=9, alignment="left"
+    )
     # Given to the constructor, a name that starts with an underscore would be dropped.
     for text, name in zip(key.get_texts(), names, strict=True):
         text.set(text=short(name, 40), parse_math=False)

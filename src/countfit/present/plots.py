@@ -144,7 +144,7 @@ def frequencies(fitted: Target, given: Any, *, hanging: bool = False) -> Axes:
     ax.set_xticks(ticks, [f"{bars.edges[tick]:,.0f}{'+' if tick == places[-1] and is_open else ''}" for tick in ticks])
     legend(ax, [columns, line], ["Observed", f"Expected: {_model_name(fitted.result)}"[:60]])
     grouped = f" (in groups of {bars.width:,})" if bars.width > 1 else ""
-    title = "Rootogram: a bar below 0 is a count the model misses" if hanging else "Observed and expected counts"
+    title = "Rootogram: in a good fit, bars end near 0" if hanging else "Observed and expected counts"
     label(
         ax,
         title,
@@ -225,7 +225,7 @@ def influence(fitted: Target, given: Any, *, name_rows: bool = True) -> Axes:
             parse_math=False,
         )
     ax.margins(0.1)
-    label(ax, f"Influence: area shows Cook's distance (largest {largest:.2g})", "Leverage", "Pearson residual")
+    label(ax, f"Influence: area is Cook's distance (up to {largest:.2g})", "Leverage", "Pearson residual")
     return ax
 
 
@@ -258,7 +258,7 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
             [f"{value:,.3g}" if isinstance(value, float) else level_name(value) for value in found.lines],
             found.by.name,
         )
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.08 * ax.get_ylim()[1])
     ax.grid(axis="y", color="#ececec")
     unit = (
         ""

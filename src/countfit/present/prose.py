@@ -33,8 +33,15 @@ _CAVEATS = {
     "few_clusters": "there are few clusters, so the ranges may be too narrow",
     "weak_zero_part": "the data say little about which rows can have no events",
     "offset_not_logged": "the offset seems to lack its log, which would make every figure wrong",
-    "exposure_missing": "part of the model ignores how long or how widely each row was watched",
+    "exposure_missing": "the model, or a part of it, seems to ignore how long or how widely each row was watched",
     "non_integer": "the outcome is not a whole count, so the ranges may be wrong",
+    "no_zeros": "rows without events may be missing from the data, which would make the differences look too small",
+    "numeric_codes": "a predictor may hold codes for categories, for which an increase means nothing",
+    "nonlinear": "a curve or an interaction is missing, so one figure does not hold for all rows",
+    "explosive": "the model expects far too many events at a predictor's extremes",
+    "influential": "a few unusual rows move the figures",
+    "autocorrelation": "neighbouring periods resemble each other, so the ranges are too narrow",
+    "bounded": "the count seems to have an upper limit, which this model ignores",
     "rows_dropped": "many rows were left out, and they may differ from the rest",
     "file_read": "something in the file may have been misread",
 }
@@ -126,7 +133,7 @@ class _Writer:
             others = f" (averaged over {listed(account.partners[1:])})" if account.partners[1:] else ""
             lead = f"The model lets the association with {name} depend on {account.partners[0]}{others}."
         elif account.subject.levels is None and len(sentences) > 1:
-            lead = f"The association with {name} follows a curve."
+            lead = f"By {name}, from a low value to a middle one to a high one:"
         elif len(sentences) > 1:
             lead = f"By {name}, against {_shown(account.comparisons[0].before)}:"
         if account.n_levels_left_out:
@@ -135,15 +142,19 @@ class _Writer:
 
     def comparison(self, account: Account, each: Comparison) -> str:
         name, before, after = account.subject.name, _shown(each.before), _shown(each.after)
-        change = f"having {name} {'at' if account.subject.levels is None else '='} {after} rather than {before}"
+        change = f"having {name} = {after} rather than {before}"
         if account.step is not None:
             change = f"each increase of {_shown(account.step)} in {name}"
         held = "".join(f"where {chosen.name} is {_shown(value)}, " for chosen, value in each.held.items())
         opening, ratio = capitalised(held + change), each.ratio
         if math.isnan(ratio.estimate):
             return f"{opening} cannot be judged: the data have no such rows, or cannot tell it from another predictor."
-        at = (f" at {after}", f" at {before}") if account.step is not None else ("", "")
-        counts = f"{self.amount(each.changed, with_unit=False)}{at[0]} against {self.amount(each.baseline)}{at[1]}"
+        counts = f"{self.amount(each.changed, with_unit=False)} against {self.amount(each.baseline)}"
+        if account.step is not None:
+            counts = (
+                f"{self.amount(each.baseline)} when {name} is {before}, and "
+                f"{self.amount(each.changed, with_unit=False)} when it is {after}"
+            )
         if not 0 < ratio.estimate < math.inf:
             return (
                 f"{opening} is associated with an expected {self.noun} of {counts}. One side has no events, so no "
@@ -152,9 +163,10 @@ class _Writer:
         words = _MORE if self.noun == "count" else _HIGHER
         size = _change(ratio.estimate, words)
         size = f"{size} {self.outcome}" if self.noun == "count" else f"{_article(size)} {self.noun} of {self.outcome}"
-        text = f"{opening} is associated with {size} ({_interval(ratio, words)}): an expected {counts}."
+        text = f"{opening} is associated with {size} ({_interval(ratio, words)})"
         if account.step is not None and 1 < account.step <= 50:
-            text += f" That is {_change(ratio.estimate ** (1 / account.step), words)} for each increase of 1."
+            text += f", or {_change(ratio.estimate ** (1 / account.step), words)} for each increase of 1"
+        text += f". The expected {self.noun} is {counts}."
         return " ".join(
             filter(None, [text, self.verdict(ratio), *(self.in_part(part, own) for part, own in each.by_part.items())])
         )
@@ -191,18 +203,22 @@ class _Writer:
 def _shown(value: Any) -> str:
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, unit="auto"))
+    if isinstance(value, np.timedelta64):
+        return f"{number(float(value / np.timedelta64(1, 'D')), 3)} days"
     if isinstance(value, float) and not value.is_integer():
         return f"{value:,.6g}"
     return level_name(value)
 
 
-def _change(ratio: float, words: _Words = _HIGHER) -> str:
+def _change(ratio: float, words: _Words = _HIGHER, more_digits: int = 0) -> str:
     up, down, multiple = words
     if ratio >= 3:
-        return number(ratio, 2) + multiple
+        return number(ratio, 2 + more_digits) + multiple
+    if ratio < 0.001:
+        return f"nearly 100% {down}"
     percent = abs(100 * (ratio - 1))
     decimals = 0 if 10 <= percent < 99 or percent > 100 else 1 if percent >= 0.1 else 2
-    return f"{percent:.{decimals}f}% {up if ratio >= 1 else down}"
+    return f"{percent:.{decimals + more_digits}f}% {up if ratio >= 1 else down}"
 
 
 def _article(phrase: str) -> str:
@@ -212,8 +228,12 @@ def _article(phrase: str) -> str:
 def _interval(ratio: Ratio, words: _Words = _HIGHER) -> str:
     if not math.isfinite(ratio.low + ratio.high):
         return "no interval can be given"
-    first, second = (_change(limit, words) for limit in sorted([ratio.low, ratio.high], reverse=ratio.high < 1))
-    if first.partition(" ")[2] == second.partition(" ")[2]:
+    limits = sorted([ratio.low, ratio.high], reverse=ratio.high < 1)
+    for more_digits in range(3):
+        first, second = (_change(limit, words, more_digits) for limit in limits)
+        if first != second:
+            break
+    if first.partition(" ")[2] == second.partition(" ")[2] and first[0].isdigit():
         first = first.partition(" ")[0]
     return f"interval {first} to {second}"
 

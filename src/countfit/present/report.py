@@ -1,8 +1,10 @@
 """One HTML page that needs no network, runs no script, and names no single row."""
 
 import io
+import re
 from base64 import b64encode
 from collections.abc import Iterator
+from dataclasses import replace
 from html import escape
 
 from matplotlib.axes import Axes
@@ -10,6 +12,7 @@ from matplotlib.axes import Axes
 from countfit.design.scenarios import Scenarios
 from countfit.diagnostics.checks import all_findings
 from countfit.errors import CountfitError
+from countfit.findings import Finding
 from countfit.inference.glance import Statistics
 from countfit.inference.ratios import varies_with
 from countfit.inference.story import story
@@ -22,6 +25,8 @@ from countfit.present.methods import methods_paragraph
 from countfit.present.prose import explanation
 
 _MOST_EFFECTS = 6
+# Two abreast, with their text still as large as small print.
+_SMALL = (5.2, 3.5)
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _PAGE_STYLE = """<style>
 body { margin: 0; color: #1d2329; background: #fff; }
@@ -35,7 +40,15 @@ li { margin: .3em 0; }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(24em, 100%), 1fr)); gap: 1.2em 1.5em; }
 img { max-width: 100%; break-inside: avoid; }
 pre { background: #f4f6f8; padding: 1em; border-radius: 4px; white-space: pre-wrap; font-size: .9em; }
+@media screen and (max-width: 36em) {
+  main.countfit { padding: 1.5em .8em; }
+  h1 { font-size: 1.4em; }
+  .wide table.estimates { font-size: .75em; }
+  .wide .estimates .number { padding-left: .7em; white-space: normal; }
+  .wide table.estimates th { padding-right: 0; }
+}
 @media print {
+  .wide { overflow-x: visible; }
   main.countfit { font-size: 10.5pt; padding: 0; max-width: none; }
   .plots { grid-template-columns: 1fr 1fr; }
   p.note, p.warning, tr, pre { break-inside: avoid; print-color-adjust: exact; }
@@ -46,11 +59,13 @@ pre { background: #f4f6f8; padding: 1em; border-radius: 4px; white-space: pre-wr
 def report_html(fitted: Target, statistics: Statistics, code: str, level: float) -> str:
     result = fitted.result
     display = display_of(result, statistics, True, level)
-    findings = [finding.without_rows() for finding in all_findings(fitted)]
+    findings = [_anonymous(finding) for finding in all_findings(fitted)]
+    # The prose then has the caveats of the costly checks too.
+    checked = replace(result, findings=tuple(findings))
     is_clean = all(finding.severity != "warning" for finding in findings)
     sections = {
         "Findings": "<p>No check raised a warning.</p>" * is_clean + findings_html(findings),
-        "In plain language": explanation(result, story(result, fitted.rows, level), level).html,
+        "In plain language": explanation(checked, story(result, fitted.rows, level), level).html,
         "Estimates": "".join(f'<div class="wide">{grid_html(grid)}</div>' for grid in display.grids if grid.rows)
         + image(plots.coefficients(fitted.result, None, level)),
         "Expected counts": _gallery(_effects(fitted, level)),
@@ -71,16 +86,25 @@ def report_html(fitted: Target, statistics: Statistics, code: str, level: float)
     )
 
 
-def image(ax: Axes) -> str:
+def _anonymous(finding: Finding) -> Finding:
+    """The reader's notes quote cells as well as rows, so one that cites a row is withheld whole."""
+    if finding.code == "file_read" and re.search(r"data row \d|row [\d,]+ of the", finding.message):
+        return replace(finding, message="Some rows of the file needed a decision. Print the fit to see which.")
+    return finding.without_rows()
+
+
+def image(ax: Axes, inches: tuple[float, float] | None = None) -> str:
     """As pixels, from which no row's values can be read back."""
     out, figure = io.BytesIO(), figure_of(ax)
+    if inches is not None:
+        figure.set_size_inches(inches)
     figure.savefig(out, format="png", dpi=170, metadata={"Software": None})
     source, title = b64encode(out.getvalue()).decode(), escape(ax.get_title("left"))
     return f'<img width="{figure.get_figwidth() * 96:.0f}" alt="{title}" src="data:image/png;base64,{source}">'
 
 
 def _gallery(pictures: Iterator[Axes]) -> str:
-    images = "\n".join(map(image, pictures))
+    images = "\n".join(image(ax, _SMALL) for ax in pictures)
     return images and f'<div class="plots">{images}</div>'
 
 

@@ -1,0 +1,113 @@
+"""Prose, plots and the report: right numbers, users' text as text, and no single row."""
+
+import io
+import re
+from html import unescape
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import assert_mentions, changed, refusal, simulated
+
+import countfit as cf
+
+KINDS = ["coefficients", "frequencies", "rootogram", "residuals", "qq", "variance", "influence"]
+TWO_TEAMS = {"days": [2, 4, 6, 4] * 25 + [3, 6, 9, 6] * 25, "team": ["a"] * 100 + ["b"] * 100}
+
+
+def test_prose_gives_the_percent_its_interval_and_the_baseline():
+    text = cf.fit("days ~ team", TWO_TEAMS, family="poisson").explain()
+    low, high = 100 * (1.5 * np.exp(np.array([-1.96, 1.96]) * np.sqrt(1 / 400 + 1 / 600)) - 1)
+    assert_mentions(text, "associated with 50% more days", f"{low:.0f}% to {high:.0f}% more", "6.00 against 4.00")
+    assert not re.search("cause|leads to|no effect", text)
+
+
+def test_a_wide_interval_is_not_read_as_no_difference():
+    text = cf.fit("y ~ g", {"y": [1, 5, 2, 4, 3, 3], "g": list("aaabbb")}).explain()
+    assert_mentions(text, "not evidence that the two are alike")
+
+
+def test_a_narrow_interval_has_two_ends():
+    text = cf.fit("days ~ team", TWO_TEAMS | {"n": [100_000] * 200}, family="poisson", freq="n").explain()
+    low, high = re.search(r"interval (\S+) to (\S+)", text).groups()
+    assert float(low[:-1]) < 50 < float(high[:-1])
+
+
+def test_dates_and_durations_read_as_such(data):
+    data = data.assign(on=pd.date_range("2020-01-01", periods=len(data)), wait=pd.to_timedelta(data.z, unit="D"))
+    text = cf.fit("y ~ on + wait", data).explain()
+    assert_mentions(text, "on = 2020-", " days rather than")
+    assert "curve" not in text
+
+
+def test_prose_tells_interactions_by_level_and_both_parts(data):
+    assert_mentions(cf.fit("y ~ x * h", data).explain(), "Where h is u", "Where h is v")
+    assert_mentions(cf.fit("y ~ x", data, zeros="hurdle").explain(), "Among rows with events", "at least one event")
+
+
+def test_plots_show_the_fits_numbers():
+    fit = cf.fit("days ~ team", TWO_TEAMS, family="poisson")
+    assert_allclose(fit.plot("effect", variable="team").axes[0].lines[0].get_ydata(), [4, 6])
+    assert_allclose(fit.plot("coefficients").axes[0].lines[1].get_xdata(), [1.5])
+    heights = [bar.get_height() for bar in fit.plot("frequencies").axes[0].patches]
+    assert heights[:10] == list(np.bincount(TWO_TEAMS["days"]))
+    assert_mentions(refusal(fit.plot, "effect"), 'variable="team"')
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ ns(z, 3) * h", {"weights": "w", "exposure": "t"}),
+        ("y ~ x + g", {"zeros": "inflated", "freq": "f"}),
+        ("y ~ cut(z, 3)", {"trials": 100}),
+        ("I(y > 4) ~ x", {"cluster": "z"}),
+        ("I(y * (g != 'a')) ~ g + x + I(2 * x)", {"family": "quasipoisson"}),
+        ("y ~ 1", {"family": "compoisson"}),
+    ],
+)
+def test_any_model_is_checked_told_and_drawn(formula, options):
+    fit = cf.fit(formula, simulated(120), **options)
+    assert set(fit.findings) <= set(fit.check())
+    assert not re.search(r"\bnan\b|\binf\b|n/a", fit.explain())
+    assert all(fit.plot(kind).axes[0].has_data() for kind in KINDS)
+
+
+@pytest.fixture(scope="module")
+def hostile():
+    data = changed(changed(simulated(theta=None), "y", [7], 90), "x", [3, 4, 5, 6], np.nan)
+    data = data.assign(g=data.g.map({"a": "$x_{$", "b": "<script>alert(1)</script>", "c": "_c"}))
+    data.index = [f"person{number}" for number in data.index]
+    return cf.fit("`$y_{$` ~ x * `<script>`", data.rename(columns={"y": "$y_{$", "g": "<script>"}), family="poisson")
+
+
+def test_the_report_is_self_contained_and_names_no_row(hostile, tmp_path):
+    page = hostile.report(tmp_path / "report.html").read_text(encoding="utf-8")
+    text = re.sub(r'src="data:[^"]*"', "", page)
+    assert "person7" in str(hostile.check())
+    assert not re.search("person|<script|http|src=", text)
+    assert_mentions(unescape(text), "<script>alert(1)</script>", "$x_{$", "(influential)", "unusual rows", "Methods")
+
+
+def test_names_are_drawn_as_they_are(hostile):
+    figure = hostile.plot("effect", variable="x", by="<script>")
+    figure.savefig(io.BytesIO())
+    assert {text.get_text() for text in figure.axes[0].get_legend().get_texts()} >= {"$x_{$", "_c"}
+
+
+def test_a_citation_is_not_followed_by_a_full_stop(data):
+    fit = cf.fit("y ~ x", data.assign(y=data.y / 3), family="poisson")
+    assert ", ..." in str(fit.findings[0])
+    assert "...." not in str(fit.findings[0])
+
+
+def test_the_report_withholds_the_readers_rows_and_its_code_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = ["name,y", *(f"p{row},{row % 5}" for row in range(20)), "Total,40"]
+    (tmp_path / "staff.csv").write_text("\n".join(lines))
+    fit = cf.fit("y ~ 1", "staff.csv")
+    page = fit.report_html()
+    assert "row 22" in str(fit.findings[-1])
+    assert "row 22" not in page
+    exec(unescape(re.search("<pre>(.*)</pre>", page, re.DOTALL)[1]), names := {})
+    assert_allclose(names["fit"].coef, np.log(2))
