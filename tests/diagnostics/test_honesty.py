@@ -103,3 +103,11 @@ def test_a_reference_level_of_zeros_is_explained(zeros):
     data = simulated(150)
     fit = cf.fit("y ~ g + x", data.assign(y=data.y * (data.g != "a")), family="poisson", zeros=zeros)
     assert any("count part" in each.message and "reference=" in each.message for each in fit.findings)
+
+
+def test_count_coefficients_that_the_zero_part_leaves_open_are_explained():
+    data = simulated(120, 20)
+    data["y"] *= (data.g != "a") & (np.random.default_rng(20).random(120) < 0.7)
+    fit = cf.fit("y ~ g * x | g + x", data, family="negbin", zeros="inflated")
+    assert fit.coef.isna().all()
+    assert_mentions(finding(fit, "collinear").message, "count part", "g[T.b]", "reference=")

@@ -152,6 +152,9 @@ def overdispersion(fitted: Target, above: float = 1.5, p_value: float = 0.01) ->
     result, family = fitted.result, fitted.result.family
     if not result.variance_ratio > above or not _can_show_dispersion(fitted):
         return
+    if family.zeros is not None and "dispersion" in result.parts and result.parts["dispersion"].irregular:
+        # The log-series limit has its own finding, and a tail too long for Pearson's statistic.
+        return
     by_chance = chance(fitted)
     if not by_chance.p_over < p_value:
         return

@@ -39,9 +39,14 @@ def collinear(fit: Estimate) -> Iterator[Finding]:
 def _hidden_by_zeros(result: Result) -> Finding | None:
     """Count coefficients that are NaN because the rows that would settle them all went to the zero part."""
     part = result.parts["count"]
-    if "zero" not in result.parts or part.coordinates.directions:
+    if "zero" not in result.parts or part.coordinates.directions or not result.parts["zero"].coordinates.directions:
         return None
-    if not (open_ended := [part.names[column] for column in part.irregular if column not in part.coordinates.aliased]):
+    open_ended = [
+        part.names[column]
+        for column, value in sorted(part.irregular.items())
+        if math.isnan(value) and column not in part.coordinates.aliased
+    ]
+    if not open_ended:
         return None
     return Finding(
         "collinear",
