@@ -52,7 +52,7 @@ def test_output_flags(run, data):
         ("--exposure 't * w'", {"exposure": "t * w"}),
         ("--weights w", {"weights": "w"}),
         ("--freq f", {"freq": "f"}),
-        ("--theta 4", {"theta": 4}),
+        ("--theta 2", {"theta": 2}),
         ("--where 'z > 2'", {"where": "z > 2"}),
         ("--categorical f,g", {"categorical": ["f", "g"]}),
         ("--reference g=b --reference f=2", {"reference": {"g": "b", "f": 2}}),

@@ -28,6 +28,7 @@ LAYERS = [
     "diagnostics",
     "choice",
     "workflow",
+    "study",
     "storage",
     "present",
     "api",

@@ -14,6 +14,7 @@ from countfit.version import VERSION
 
 if TYPE_CHECKING:
     from countfit.api.across import anova, compare, describe, vuong
+    from countfit.api.did import did
     from countfit.api.fitting import fit, load
     from countfit.api.model import Fit
     from countfit.data.reading.read import read
@@ -30,6 +31,7 @@ __all__ = [
     "compare",
     "datasets",
     "describe",
+    "did",
     "fit",
     "load",
     "read",
@@ -41,6 +43,7 @@ _HOMES = {
     **dict.fromkeys(["anova", "compare", "describe", "vuong"], "api.across"),
     **dict.fromkeys(["fit", "load"], "api.fitting"),
     "Fit": "api.model",
+    "did": "api.did",
     "read": "data.reading.read",
     "LARGEST": "design.spec",
 }

@@ -10,9 +10,9 @@ from countfit.estimation.estimate import Estimate, estimate
 from countfit.estimation.search import find_peak
 from countfit.families import FAMILIES, build_family
 from countfit.findings import Finding
+from countfit.inference.likelihoods import log_likelihood
 from countfit.numerics.rounding import times
 from countfit.prediction.predict import Target
-from countfit.structures.likelihood import Likelihood
 
 # The plain family is left only on evidence that chance would give this rarely, by each test.
 _CHANCE = 0.01
@@ -26,7 +26,8 @@ def choose_family(first: Estimate) -> tuple[Estimate, Finding]:
     """`first` is the fit of the simplest family that the options allow."""
     fit, reason = _choose(first)
     spec, title = first.result.spec, fit.result.family.title
-    errors = "" if spec.cov or spec.cluster else " The standard errors are robust, so they do not rest on that choice."
+    is_robust = not (spec.cov or spec.cluster or fit.result.encoding.formula.is_mixed)
+    errors = " The standard errors are robust, so they do not rest on that choice." if is_robust else ""
     return fit, Finding("family_chosen", "note", f"Chose the {title} family: {reason}.{errors}")
 
 
@@ -37,8 +38,14 @@ def _choose(first: Estimate) -> tuple[Estimate, str]:
             first,
             f"{'dispersion' if result.spec.theta is None else 'theta'} was given, which is a parameter of this one",
         )
-    if family.zeros is not None:
-        return _with_zeros(first)
+    if result.encoding.formula.absorbs:
+        return first, "its ratios stay right with absorbed effects, however short the panel and however the counts vary"
+    if result.encoding.formula.is_mixed and (
+        not rows.whole or result.is_binary or (family.is_bounded and np.max(rows.trials) < 2)
+    ):
+        return first, "no other family with a likelihood suits this outcome"
+    if family.zeros is not None or result.encoding.formula.is_mixed:
+        return _by_likelihood(first)
     if result.pearson_df < 1 or not result.converged:
         return first, "the fit leaves nothing by which to measure how the counts vary"
     if not rows.whole:
@@ -63,21 +70,22 @@ def _choose(first: Estimate) -> tuple[Estimate, str]:
         return _as_quasi(first), evidence
     if _linear_variance_leads(fitted):
         return _as_quasi(first), evidence + ", and their variance grows in step with the mean, not with its square"
-    wider = _as_negbin(first)
+    wider = _widened(first)
     if not wider.result.converged or wider.result.parts["dispersion"].irregular:
         return _as_quasi(first), evidence
     return wider, evidence + ", and a variance that grows with the square of the mean describes that well"
 
 
-def _with_zeros(first: Estimate) -> tuple[Estimate, str]:
-    wider = _as_negbin(first)
-    values = [Likelihood(replace(fit.model, barrier=0.0)).value(fit.result.parameters) for fit in (first, wider)]
-    statistic = max(2 * (values[1] - values[0]) * first.model.rows.unit / first.result.mean_weight, 0.0)
+def _by_likelihood(first: Estimate) -> tuple[Estimate, str]:
+    result, wider = first.result, _widened(first)
+    plain, wide = (log_likelihood(fit.result, fit.model.rows) for fit in (first, wider))
+    statistic = max(2 * (wide - plain) / result.mean_weight, 0.0)
     # On the boundary, this is the 2.5% point.
     is_wider = statistic > 3.84 and wider.result.converged
+    allowed = " and ".join(["the zeros"] * bool(result.family.zeros) + ["the groups"] * bool(result.effects))
     return wider if is_wider else first, (
-        f"with the zeros allowed for, the counts vary {'more' if is_wider else 'no more'} than Poisson counts would by "
-        f"chance (likelihood-ratio statistic {statistic:,.1f})"
+        f"with {allowed} allowed for, the counts vary {'more' if is_wider else 'no more'} than "
+        f"{result.family.untreated.title} counts would by chance (likelihood-ratio statistic {statistic:,.1f})"
     )
 
 
@@ -90,9 +98,9 @@ def _as_quasi(plain: Estimate) -> Estimate:
     return replace(plain, result=quasi, model=replace(plain.model, family=family))
 
 
-def _as_negbin(plain: Estimate) -> Estimate:
+def _widened(plain: Estimate) -> Estimate:
     result = plain.result
-    family = build_family("negbin", result.spec.link, result.spec.zeros)
+    family = build_family("betabinomial" if result.family.is_bounded else "negbin", result.spec.link, result.spec.zeros)
     return estimate(result.spec, family, result.encoding.with_dispersion(), plain.model.rows, result.n_dropped)
 
 

@@ -1,5 +1,6 @@
 """What a fit has to say about itself, beyond its numbers."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -27,6 +28,7 @@ Code = Literal[
     "bounded",
     "file_read",
     "short_panel",
+    "earlier_trends",
 ]
 Severity = Literal["note", "warning"]
 
@@ -49,6 +51,9 @@ class Finding:
     def without_rows(self) -> "Finding":
         """For reports and saved models, which go to people who may not see the data."""
         message = self.message
+        if self.code == "file_read" and re.search(r"\brow \d", message):
+            # The reader quotes cells as well as rows.
+            message = "Some rows of the file needed a decision. Print the original fit to see which."
         for citation in self.citations:
             message = message.replace(citation, citation.partition(":")[0])
         return replace(self, message=message, citations=())

@@ -6,7 +6,8 @@ from countfit.choice import choose_family
 from countfit.data.table import Table
 from countfit.design.encode import FittedData, encode_for_fit
 from countfit.design.spec import ModelSpec
-from countfit.diagnostics import assumptions, dispersion, estimates, exposure, frequencies, zeros
+from countfit.diagnostics import assumptions, dispersion, estimates, exposure, frequencies, groups, zeros
+from countfit.diagnostics.remedies import with_possible_remedies
 from countfit.estimation.estimate import estimate
 from countfit.inference.covariance import with_chosen_covariance
 from countfit.prediction.predict import Target
@@ -22,7 +23,13 @@ CHECKS_OF_THE_SEARCH = (
     zeros.weak_zero_part,
     zeros.hurdle_without_exposure,
 )
-CHECKS_OF_THE_MODEL = (exposure.offset_not_logged, assumptions.non_integer, dispersion.overdispersion)
+CHECKS_OF_THE_MODEL = (
+    exposure.offset_not_logged,
+    assumptions.non_integer,
+    dispersion.overdispersion,
+    groups.variances_on_edge,
+    groups.short_panel,
+)
 
 
 def run(spec: ModelSpec, table: Table) -> tuple[Result, FittedData]:
@@ -40,4 +47,4 @@ def run(spec: ModelSpec, table: Table) -> tuple[Result, FittedData]:
         # The choice never moves to a zero-inflated model, so it must point to one.
         findings += frequencies.too_many_zeros(fitted)
     findings += [*result.findings, *reasons, *dropped.findings, *table.findings(encoding.formula.used)]
-    return replace(result, findings=tuple(findings)), data
+    return replace(result, findings=tuple(with_possible_remedies(result, findings))), data

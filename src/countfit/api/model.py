@@ -335,7 +335,7 @@ class Fit:
         """A Matplotlib figure, new or that of `ax`.
 
         `kind` is "coefficients", "frequencies", "rootogram", "residuals", "qq", "variance", "influence", or "effect",
-        which takes a `variable` and optionally another as `by`.
+        which takes a `variable` and optionally another as `by`; or "random_effects", of the grouping `variable`.
         """
         from countfit.present.plots import plot  # Matplotlib takes a third of a second to load.
 

@@ -1,5 +1,6 @@
 """What each command does. Each returns the text to print."""
 
+import io
 import json
 import math
 import os
@@ -85,6 +86,17 @@ def compare(arguments: Namespace) -> str:
     return "\n\n".join(filter(None, ["\n".join(lines[: len(fits)]), repr(table), "\n".join(lines[len(fits) :])]))
 
 
+def did(arguments: Namespace) -> str:
+    _check_outputs([arguments.data], arguments.plot)
+    names = ("unit", "time", "treated", "exposure", "cluster", "weights", "where", "level")
+    found = cf.did(arguments.formula, read_data(arguments), **{name: getattr(arguments, name) for name in names})
+    if arguments.plot:
+        picture = io.BytesIO()
+        found.plot().savefig(picture, format="png", dpi=200)
+        write_atomically(arguments.plot, picture.getvalue())
+    return repr(found)
+
+
 def predict(arguments: Namespace) -> str:
     from countfit.data.sources import as_table
     from countfit.present.formats import rows_as_csv
@@ -95,7 +107,6 @@ def predict(arguments: Namespace) -> str:
     if arguments.interval is not None and arguments.type != "response":
         raise cf.CountfitError("--interval is for the count itself, so it cannot go with another --type.")
     model, table = cf.load(arguments.model), as_table(read_data(arguments))
-    rows = table.to_pandas()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", cf.CountfitWarning)
         if arguments.interval is None:
@@ -111,7 +122,7 @@ def predict(arguments: Namespace) -> str:
     # The CSV has no place for findings.
     for finding in [*(each.message for each in caught), *table.findings(table.names)]:
         print(f"countfit: {finding}", file=sys.stderr)
-    text = rows_as_csv(rows, added)
+    text = rows_as_csv(table.as_written(), added)
     if arguments.output is None:
         return text.removesuffix("\n")
     write_atomically(arguments.output, text)

@@ -56,6 +56,13 @@ def build_parser() -> ArgumentParser:
             _COMPARE_EXAMPLES,
         )
     )
+    _did(
+        command(
+            "did",
+            "DATA FORMULA --unit COLUMN --time COLUMN --treated CONDITION [options]",
+            "estimate a treatment's effect by difference in differences",
+        )
+    )
     _predict(command("predict", "MODEL DATA [options]", "predict new rows from a saved model, as CSV"))
     app.register(subparsers)
     tools.register(subparsers)
@@ -97,6 +104,21 @@ def _compare(parser: ArgumentParser) -> None:
     )
     add_model_options(parser, several_families=True)
     _table_output(parser)
+
+
+def _did(parser: ArgumentParser) -> None:
+    add_data_argument(parser)
+    flag = parser.add_argument
+    flag("formula", metavar="FORMULA", help='the outcome and any predictors that change over time: "crimes ~ 1"')
+    flag("--unit", required=True, metavar="COLUMN", help="whose count each row holds")
+    flag("--time", required=True, metavar="COLUMN", help="periods or dates")
+    flag("--treated", required=True, metavar="CONDITION", help='true under treatment: "lit and year >= 2021"')
+    flag("--exposure", metavar="COLUMN", help="time or size at risk")
+    flag("--cluster", metavar="COLUMN", help="groups of units that were treated together (default: the unit)")
+    flag("--weights", metavar="COLUMN", help="multiplies each row's counts")
+    flag("--where", metavar="CONDITION", help="use only these rows")
+    flag("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
+    flag("--plot", metavar="FILE.png", help="draw the event study")
 
 
 def _predict(parser: ArgumentParser) -> None:

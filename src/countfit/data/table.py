@@ -58,6 +58,10 @@ class Table(ABC):
         columns = [self.series(place) for place in range(len(self.names))]
         return pd.concat(columns, axis=1, keys=self.names)
 
+    def as_written(self) -> pd.DataFrame:
+        """For passing rows on: an identifier such as 007 in a file stays as it is."""
+        return self.to_pandas()
+
     def prepare(self, names: Iterable[str]) -> None:  # noqa: B027  Only a table that is read lazily needs it.
         """Say which columns are about to be used, so that a file can be read once for all of them."""
 
@@ -162,7 +166,7 @@ class Selection:
         for row in rows[:3]:
             name = self.table.row_name(row if self.positions is None else self.positions[row])
             first.append(name if values is None else f"{name} ({_shown(values, row)})")
-        more = ", ..." if len(rows) > 3 else ""
+        more = " and others" if len(rows) > 3 else ""
         return f"{len(rows):,} of {counted(len(self), 'row')}: {', '.join(first)}{more}"
 
 

@@ -21,6 +21,12 @@ class Grouped:
         return f"{name} (spatial)" if self.is_map else name
 
 
+def is_double(bar: Chain) -> bool:
+    """The parser reads || as |, which is right everywhere but here."""
+    place = bar.operands[1].place
+    return place.source[: place.position].rstrip().endswith("||")
+
+
 def random_groups(bars: tuple[Chain, ...]) -> list[Grouped]:
     """`(1 | a/b)` is `(1 | a) + (1 | a:b)`, and `(1 + x || g)` is `(1 | g) + (0 + x | g)`."""
     found: dict[frozenset[str], Grouped] = {}
@@ -34,10 +40,8 @@ def random_groups(bars: tuple[Chain, ...]) -> list[Grouped]:
             raise bar.place.error(
                 "A random effect has terms before its bar and a column of groups after it, as in (1 + x | group)."
             )
-        place = bar.operands[1].place
         sets = [effects]
-        # The parser reads || as |, which is right everywhere but here.
-        if place.source[: place.position].rstrip().endswith("||"):
+        if is_double(bar):
             sets = [Terms()] * effects.intercept + [Terms(False, (term,)) for term in effects.terms]
         for nodes in groups.terms:
             known = found.get(key := frozenset(node.text for node in nodes), Grouped(nodes))

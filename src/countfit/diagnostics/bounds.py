@@ -19,7 +19,12 @@ _SAMPLE = 5_000
 
 def bounded(fitted: Target) -> Iterator[Finding]:
     result, rows = fitted.result, fitted.rows
-    if result.family.is_bounded or not result.has_whole_counts or result.largest_count < 2:
+    if (
+        result.family.is_bounded
+        or result.encoding.formula.absorbs
+        or not result.has_whole_counts
+        or result.largest_count < 2
+    ):
         return
     # A limit looks like underdispersion, which must not explain it away.
     is_narrow = not result.family.has_likelihood and result.variance_ratio < 1

@@ -1,6 +1,7 @@
 """Every check that a fit does not run by itself."""
 
 from countfit.diagnostics import assumptions, bounds, dispersion, exposure, frequencies, influence, shapes
+from countfit.diagnostics.remedies import with_possible_remedies
 from countfit.diagnostics.screen import Screen
 from countfit.findings import Finding
 from countfit.prediction.predict import Target
@@ -28,4 +29,4 @@ def all_findings(fitted: Target) -> list[Finding]:
         findings += [
             finding for check in ON_ALL_ROWS for finding in check(fitted) if finding not in fitted.result.findings
         ]
-    return sorted(findings, key=lambda finding: finding.severity != "warning")
+    return sorted(with_possible_remedies(fitted.result, findings), key=lambda finding: finding.severity != "warning")

@@ -63,7 +63,7 @@ def chance(fitted: Target, *, as_poisson: bool = False) -> Chance:
         return float(block.sum((block.counts.y - mean) ** 2 / variance))
 
     ratio = fitted.total(pearson) / df / result.mean_weight if as_poisson else result.variance_ratio
-    is_simple = family.is_canonical and result.spec.weights is None
+    is_simple = family.is_canonical and result.spec.weights is None and result.effects is None
 
     def of_block(block: Block, predictors: Predictors) -> list[Any]:
         mean, variance = moments(predictors)
@@ -178,7 +178,7 @@ def overdispersion(fitted: Target, above: float = 1.5, p_value: float = 0.01) ->
         )
     elif result.spec.theta is not None:
         advice, remedy = "Leave theta out, so that it is estimated.", {"theta": None}
-    elif result.robustness is None:
+    elif result.robustness is None and not result.encoding.formula.is_mixed:
         advice, remedy = 'Use cov="HC3", and check() for outliers and missing terms.', {"cov": "HC3"}
     else:
         advice = "Look at check() for outliers and missing terms."

@@ -12,8 +12,8 @@ from countfit.numerics.arrays import Array
 from countfit.result import Part, Result
 
 _HURDLE_REFERENCE = (
-    " This part sees only rows with events. If the reference level has none, the other levels are compared with "
-    "the NaN one in its place: choose another with reference=."
+    " This part sees only rows with events. If the reference level has none, nothing can be compared with it: "
+    "choose another with reference=."
 )
 
 
@@ -24,7 +24,9 @@ def collinear(fit: Estimate) -> Iterator[Finding]:
         if name == "count" and (unseen := _hidden_by_zeros(result)):
             yield unseen
         if aliased:
-            reasons = listed([_dependence(part, column) for column in aliased[:4]] + [""] * (len(aliased) - 4), most=4)
+            reasons = listed(
+                [_dependence(result, part, column) for column in aliased[:4]] + [""] * (len(aliased) - 4), most=4
+            )
             subject = "this coefficient, so it is" if len(aliased) == 1 else "these coefficients, so they are"
             yield Finding(
                 "collinear",
@@ -57,12 +59,14 @@ def _hidden_by_zeros(result: Result) -> Finding | None:
     )
 
 
-def _dependence(part: Part, column: int) -> str:
+def _dependence(result: Result, part: Part, column: int) -> str:
     coordinates = part.coordinates
     null = coordinates.nulls[column]
     others = [
         part.names[other] for other in np.flatnonzero(null) if other != column and part.names[other] != "Intercept"
     ]
+    if result.encoding.formula.absorbs:
+        return f"{part.names[column]} follows from {listed([*others, 'the absorbed groups'], most=4)}"
     if others:
         return f"{part.names[column]} is a combination of {listed(others, most=3)}"
     is_zero = np.count_nonzero(null) == 1 and coordinates.centres[column] == 0
@@ -106,6 +110,12 @@ def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
     ]
     cited = {side: selection.cite(sides == side) for side in (-1, 1) if side in sides}
     groups = [f"{family.limit_meaning(name, side)} ({rows})" for side, rows in cited.items()]
+    if not estimates and fit.result.effects is not None:
+        message = (
+            f"Together the absorbed effects single out rows where {groups[0]}. Those rows are predicted at 0, and say "
+            "nothing about the ratios."
+        )
+        return Finding("separation", "note", message, citations=tuple(cited.values()))
     remedy = "Merge the level with a neighbour or drop the term, or report it as it is."
     if 0 in part.irregular and 0 in sides and any("[T." in part.names[column] for column in part.irregular):
         remedy = "To compare the other levels, choose another reference level with reference=."

@@ -75,7 +75,9 @@ def zeros_test(fitted: Target) -> ZerosTest:
     """The estimates chase the zeros, so the gap varies less than a sum of coin flips would (van den Broek)."""
     if fitted.result.family.smallest_count:
         raise CountfitError("A truncated model has no zeros to test. For the number never seen, use population_size().")
-    is_likelihood = fitted.result.family.has_likelihood and fitted.result.spec.weights is None
+    is_likelihood = (
+        fitted.result.family.has_likelihood and fitted.result.spec.weights is None and not fitted.result.effects
+    )
     fitted = with_distribution(fitted, "an expected number of zeros")
     require_whole_counts(fitted, "an expected number of zeros")
 
@@ -98,6 +100,9 @@ def zeros_test(fitted: Target) -> ZerosTest:
 
 def _has_plain_zeros(fitted: Target) -> bool:
     result = fitted.result
+    # Effects that rest on a few rows each follow those rows' zeros too closely, or not closely enough.
+    if result.effects is not None and (not result.effects.are_random or result.pearson_df < 0.9 * result.nobs):
+        return False
     return result.family.zeros is None and result.has_whole_counts and result.largest_count > 1
 
 

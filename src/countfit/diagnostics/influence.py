@@ -15,7 +15,12 @@ from countfit.numerics.arrays import Array
 from countfit.prediction.distribution import tails
 from countfit.prediction.predict import Target
 from countfit.prediction.residuals import default_residual_type, residuals
+from countfit.result import Result
 from countfit.structures.plain import Block
+
+
+def _n_coefficients(result: Result) -> int:
+    return max(result.nobs - result.df_residual, 1)
 
 
 def leverage_and_distance(fitted: Target) -> Array:
@@ -27,7 +32,7 @@ def leverage_and_distance(fitted: Target) -> Array:
         rows = scores.likelihood.informative(block, scores.predictors(block))
         leverage, pull = scores.through_bread(block, rows.curvature, scores.outer(rows))
         leverage = leverage * block.own_weight
-        distance = pull * (block.own_weight / (1.0 - leverage)) ** 2 / (scores.model.size * result.scale)
+        distance = pull * (block.own_weight / (1.0 - leverage)) ** 2 / (_n_coefficients(result) * result.scale)
         return np.array([leverage, np.where(np.abs(leverage - 1) < 1e-8, np.nan, distance)])
 
     return scores.model.per_row(of_block)
@@ -50,13 +55,24 @@ def _tail_scores(few: Target, variance_ratio: float) -> Array:
     return special.ndtri(np.clip(chances, 1e-300, 0.5))
 
 
+def _share_of_coefficients(fitted: Target, leverage: Array) -> Array:
+    scores = replace(Scores.of(fitted.result, fitted.model), own_variances=None)
+    own = scores.model.per_row(
+        lambda block: scores.leverage(block, scores.likelihood.informative(block, scores.predictors(block)))
+    )
+    return np.nan_to_num(own / leverage)
+
+
 def influential(fitted: Target) -> Iterator[Finding]:
     """Rows that both move the estimates by a standard error and lie where the other rows would not put them."""
     result, rows = fitted.result, fitted.rows
     leverage, distance = leverage_and_distance(fitted)
-    size = result.parts["count"].n_identified if result.is_glm else result.n_parameters
+    size = _n_coefficients(result)
     # Squared, in standard errors that allow for the counts' actual spread.
     shifts = np.nan_to_num(distance) * size / (result.mean_weight if result.family.has_likelihood else 1.0)
+    if result.effects is not None:
+        # A row may move its own group's effect as far as it likes.
+        shifts *= _share_of_coefficients(fitted, leverage)
     suspects = np.flatnonzero(shifts > 0.5)
     if not len(suspects) or result.pearson_df < 3:
         return

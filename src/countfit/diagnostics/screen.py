@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from countfit.design.groups import cluster_codes
+from countfit.design.selection import in_empty_groups
 from countfit.estimation.estimate import estimate
 from countfit.estimation.submodels import with_columns
 from countfit.families import FAMILIES
@@ -68,6 +69,9 @@ class Screen:
         added = np.array(columns, dtype=float)
         added /= np.sqrt(added**2 @ self.information)[:, None] + 1e-150
         for column in added:
+            for codes in self.sample.rows.groups if self.sample.result.encoding.formula.absorbs else ():
+                totals, weights = (np.bincount(codes, each) for each in (column * self.information, self.information))
+                column -= (totals / (weights + 1e-300))[codes]
             pull = self.bread @ self.design.gathered(self.matrix.totals(column * self.information))
             column -= self.matrix.times(self.design.slots(pull))
         sizes, ways = np.linalg.eigh(np.nan_to_num((added * self.information) @ added.T))
@@ -98,6 +102,8 @@ class Screen:
         result = self.sample.result
         family = FAMILIES["poisson"] if as_poisson else result.family
         rows, count = with_columns(self.sample.rows, result.encoding.layouts["count"], columns)
+        if result.encoding.formula.absorbs:
+            rows = rows.take(np.flatnonzero(~np.logical_or.reduce(in_empty_groups(rows))))
         encoding = replace(result.encoding, layouts=result.encoding.layouts | {"count": count})
         return estimate(replace(result.spec, start=None), family, encoding, rows, 0).result
 
@@ -106,7 +112,9 @@ class Screen:
         """Pearson's ratio of the Poisson fit, where the model is one that only widens that."""
         result = self.sample.result
         is_like_poisson = result.family.zeros is None and result.family.link.name == "log" and result.has_whole_counts
-        return self.dispersion_with([]) if is_like_poisson and not result.is_binary else None
+        # In a sample, most groups would have too few rows to show a dispersion.
+        is_measurable = not result.is_binary and (result.effects is None or len(self.sample.rows) == result.nobs)
+        return self.dispersion_with([]) if is_like_poisson and is_measurable else None
 
     def dispersion_with(self, columns: Sequence[Array]) -> float:
         return self.refit(columns, as_poisson=True).variance_ratio

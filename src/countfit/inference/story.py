@@ -65,6 +65,8 @@ class Story:
 
 def story(result: Result, rows: Rows, level: float) -> Story:
     rows = Target(result, rows).sample(_SAMPLE).rows if len(rows) > _SAMPLE else rows
+    # In a typical group the comparisons are those of the table, whatever the random slopes.
+    result = result.using(not result.encoding.formula.is_mixed)
     scenarios, per = Scenarios(result.encoding, rows), rate_unit(result, rows)
     teller = _Teller(result, scenarios, per, level)
     predictors = [each for each in scenarios.predictors if teller.parts_with(each)]

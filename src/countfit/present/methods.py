@@ -36,6 +36,18 @@ def methods_paragraph(result: Result, level: float) -> str:
         sentences.append(f"The log odds of {event} were modelled on {terms('zero')}.")
     if spec.dispersion is not None:
         sentences.append(f"The log of the dispersion parameter was modelled on {terms('dispersion')}.")
+    for grouping in encoding.groupings:
+        name, effects = grouping.grouped.name, listed(list(grouping.layout.names), most=12)
+        kind = "fixed effects" if encoding.formula.absorbs else f"normal random effects ({effects})"
+        kind = "a conditional autoregressive effect (Leroux's)" if grouping.grouped.is_map else kind
+        sentences.append(f"The model had {kind} for the {counted(len(grouping), 'group')} of {name}.")
+    if encoding.formula.is_mixed:
+        method = (
+            f"adaptive quadrature with {spec.quadrature} points"
+            if (spec.quadrature or 1) > 1
+            else "Laplace's approximation"
+        )
+        sentences.append(f"Random effects were integrated out by {method}.")
     facts = {
         "The number of trials was {}.": spec.trials,
         "Theta was held at {}.": spec.theta,
@@ -45,12 +57,12 @@ def methods_paragraph(result: Result, level: float) -> str:
         "Rows that could not be fitted, as for missing values, were left out ({:,}).": result.n_dropped,
     }
     sentences += [text.format(value) for text, value in facts.items() if value]
-    if spec.is_auto:
+    if spec.is_auto and not spec.absorb:
         sentences.append("The family was chosen from the data, by how the counts varied about their fitted means.")
     errors = "model-based" if family.has_likelihood else "scaled by the Pearson dispersion"
     if result.robustness is not None:
         errors = result.robustness.description
-        if spec.cov is None and not spec.cluster:
+        if spec.cov is None and result.robustness.kind == "HC3":
             errors += ", and no smaller than the model's where an estimate rests on few rows or events"
     on = (
         "the normal distribution"

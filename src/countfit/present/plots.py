@@ -13,6 +13,7 @@ from countfit.design.encoding import Variable
 from countfit.design.options import check_choice, check_level
 from countfit.diagnostics import curves
 from countfit.errors import CountfitError
+from countfit.inference import groups
 from countfit.prediction.predict import Target
 from countfit.present.canvas import (
     BLUE,
@@ -37,7 +38,17 @@ from countfit.result import Result
 _MOST_COEFFICIENTS = 50
 
 
-KINDS = ("coefficients", "frequencies", "rootogram", "residuals", "qq", "variance", "influence", "effect")
+KINDS = (
+    "coefficients",
+    "frequencies",
+    "rootogram",
+    "residuals",
+    "qq",
+    "variance",
+    "influence",
+    "effect",
+    "random_effects",
+)
 
 
 def plot(
@@ -45,13 +56,15 @@ def plot(
 ) -> Figure:
     """The coefficients need no rows, so those are asked for only when they are wanted."""
     check_choice("kind", kind, KINDS)
-    if kind != "effect" and (variable is not None or by is not None):
+    if kind != "effect" and ((variable is not None and kind != "random_effects") or by is not None):
         raise CountfitError(f'variable and by belong to plot("effect"), not to {kind!r}. Leave them out.')
-    if kind not in ("coefficients", "effect") and level is not None:
+    if kind not in ("coefficients", "effect", "random_effects") and level is not None:
         raise CountfitError(f"The {kind} plot has no interval whose level can be set. Leave level out.")
     level = 0.95 if level is None else check_level(level)
     if kind == "coefficients":
         ax = coefficients(result, given, level)
+    elif kind == "random_effects":
+        ax = random_effects(result, given, variable, level)
     elif kind == "effect":
         ax = effect(fitted(), given, variable, by, level)
     elif kind in ("frequencies", "rootogram"):
@@ -271,4 +284,41 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
         found.variable.name,
         f"Expected {_outcome(result)}{unit}",
     )
+    return ax
+
+
+def random_effects(result: Result, given: Any, group: Any, level: float, *, name_groups: bool = True) -> Axes:
+    """Those of one grouping, the first unless `group` names it, in the order of its first effect."""
+    table = groups.random_effects(result, level)
+    group = table["group"].iloc[0] if group is None else check_choice("variable", group, list(table["group"].unique()))
+    terms = dict(iter(table[table["group"] == group].groupby("term", sort=False)))
+    order = np.argsort(next(iter(terms.values()))["estimate"].to_numpy())
+    n_groups, order = len(order), order[np.unique(np.linspace(0, len(order) - 1, 300).astype(int))]
+    is_named = name_groups and n_groups <= 40
+    ax, handles = axes_for(given, max(4.0, 1.2 + 0.17 * n_groups * is_named)), []
+    for place, own in enumerate(terms.values()):
+        shown, heights = own.iloc[order], np.arange(len(order)) + (place - (len(terms) - 1) / 2) * 0.6 / len(terms)
+        colour = COLOURS[place % len(COLOURS)]
+        ax.hlines(
+            heights,
+            shown["conf_low"],
+            shown["conf_high"],
+            color=colour,
+            linewidth=1.2,
+            alpha=0.7 if n_groups <= 80 else 0.3,
+        )
+        handles += ax.plot(
+            shown["estimate"],
+            heights,
+            MARKERS[place % len(MARKERS)],
+            color=colour,
+            markersize=4 if n_groups <= 80 else 1.5,
+        )
+    ax.axvline(0, color=GREY, linewidth=0.9, linestyle="--")
+    names = [short(level_name(name), 30) for name in shown["level"]] * is_named
+    ax.set_yticks(range(len(names)), names, parse_math=False)
+    if len(terms) > 1:
+        legend(ax, handles, list(terms))
+    side = "" if is_named else f"{n_groups:,} groups, in order"
+    label(ax, f"Random effects of {group}", f"Effect on the scale of the link, with {100 * level:g}% interval", side)
     return ax

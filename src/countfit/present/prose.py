@@ -43,6 +43,7 @@ _CAVEATS = {
     "autocorrelation": "neighbouring periods resemble each other, so the ranges are too narrow",
     "bounded": "the count seems to have an upper limit, which this model ignores",
     "rows_dropped": "many rows were left out, and they may differ from the rest",
+    "short_panel": "each group has few rows, so the ranges are too narrow",
     "file_read": "something in the file may have been misread",
 }
 
@@ -119,6 +120,7 @@ class _Writer:
             sentences.append("It has two parts: whether a row has any events, and how many it has if it does.")
         elif family.smallest_count:
             sentences.append("Rows without events were never recorded, so the figures describe rows with at least one.")
+        sentences += _about_groups(result)
         if self.story.accounts:
             sentences.append(
                 f"Each comparison below holds the other predictors as they are, and has a {100 * self.level:g}% "
@@ -198,6 +200,29 @@ class _Writer:
         if not 0 < ratio.estimate < math.inf:
             return f"{subject} beyond what the data can estimate."
         return f"{subject} {_change(ratio.estimate)} ({_interval(ratio)})."
+
+
+def _about_groups(result: Result) -> list[str]:
+    if result.effects is None:
+        return []
+    names = listed([grouping.grouped.name for grouping in result.encoding.groupings])
+    if not result.effects.are_random:
+        return [
+            f"It compares rows only within the same {names}, so lasting differences between those groups play no part."
+        ]
+    sentences = [f"The figures are for a typical {names}."]
+    for grouping, group in zip(result.encoding.groupings, result.effects.groups, strict=True):
+        assert group.covariance is not None
+        if grouping.layout.is_constant and result.family.link.ratio and (sd := math.sqrt(group.covariance[0, 0])):
+            low, high = (number(math.exp(side * 1.96 * sd), 2) for side in (-1, 1))
+            measure = "odds" if result.family.is_bounded else "count"
+            sentences.append(
+                f"For 19 in 20 values of {grouping.grouped.name}, the {measure} would be {low} to {high} times the "
+                "typical."
+            )
+        elif not grouping.layout.is_constant:
+            sentences.append(f"The model also lets the associations themselves differ by {grouping.grouped.name}.")
+    return sentences
 
 
 def _shown(value: Any) -> str:

@@ -1,7 +1,6 @@
 """One HTML page that needs no network, runs no script, and names no single row."""
 
 import io
-import re
 from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +11,6 @@ from matplotlib.axes import Axes
 from countfit.design.scenarios import Scenarios
 from countfit.diagnostics.checks import all_findings
 from countfit.errors import CountfitError
-from countfit.findings import Finding
 from countfit.inference.glance import Statistics
 from countfit.inference.ratios import varies_with
 from countfit.inference.story import story
@@ -59,7 +57,7 @@ pre { background: #f4f6f8; padding: 1em; border-radius: 4px; white-space: pre-wr
 def report_html(fitted: Target, statistics: Statistics, code: str, level: float) -> str:
     result = fitted.result
     display = display_of(result, statistics, True, level)
-    findings = [_anonymous(finding) for finding in all_findings(fitted)]
+    findings = [finding.without_rows() for finding in all_findings(fitted)]
     # The prose then has the caveats of the costly checks too.
     checked = replace(result, findings=tuple(findings))
     is_clean = all(finding.severity != "warning" for finding in findings)
@@ -84,13 +82,6 @@ def report_html(fitted: Target, statistics: Statistics, code: str, level: float)
             "</main></body>\n</html>\n",
         ]
     )
-
-
-def _anonymous(finding: Finding) -> Finding:
-    """The reader's notes quote cells as well as rows, so one that cites a row is withheld whole."""
-    if finding.code == "file_read" and re.search(r"data row \d|row [\d,]+ of the", finding.message):
-        return replace(finding, message="Some rows of the file needed a decision. Print the fit to see which.")
-    return finding.without_rows()
 
 
 def image(ax: Axes, inches: tuple[float, float] | None = None) -> str:
@@ -127,6 +118,8 @@ def _diagnostics(fitted: Target) -> Iterator[Axes]:
     if fitted.rows.whole:
         yield plots.frequencies(fitted, None)
         yield plots.frequencies(fitted, None, hanging=True)
+    if fitted.result.encoding.formula.is_mixed:
+        yield plots.random_effects(fitted.result, None, None, 0.95, name_groups=False)
     yield plots.residuals(fitted, None)
     yield plots.qq(fitted, None)
     yield plots.variance(fitted, None)

@@ -65,7 +65,9 @@ class Effects:
         if probes:
             # Groups that the data never connect have no common scale.
             shift[(np.abs(np.sum(probes, axis=0)) > 1e-5) & (shift > -np.inf)] = np.nan
-        return replace(rows, shift=shift, centring=tuple(centring), pushes=np.sum(pushes, axis=0) if pushes else None)
+        # A group with only zeros stays at 0, whatever else is infinite.
+        pushed = np.where(shift == -np.inf, shift, np.sum(pushes, axis=0)) if pushes else None
+        return replace(rows, shift=shift, centring=tuple(centring), pushes=pushed)
 
     def row_variances(self, encoding: Encoding, rows: Rows, *, among_groups: bool = False) -> Array:
         """The variance of each row's summed effects: about their estimates, or `among_groups` as for a new group."""

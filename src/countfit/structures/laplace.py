@@ -32,8 +32,9 @@ class Mode:
     shift: Array
     rows: Derivatives
     system: Elimination
-    # The joint log density.
+    # The joint log density, and what is left of its gradient.
     value: float
+    gradient: Array
 
 
 class _Rows:
@@ -94,7 +95,9 @@ class _Joint:
             except np.linalg.LinAlgError:
                 continue
             result.solver = system.solve, is_exact
-            self.mode = Mode(point, self.entries, shift, rows, system, result.value) if is_exact else None
+            self.mode = (
+                Mode(point, self.entries, shift, rows, system, result.value, result.gradient) if is_exact else None
+            )
             return result
         return Evaluation(-math.inf, result.gradient)
 
@@ -163,7 +166,7 @@ class Laplace:
             own, pulled = mode.unknowns[pattern.n_first :], response[pattern.n_first :]
             trace = mode.system.rest.inverse_at(slope.row, slope.col) @ slope.data
             gradient.append([(prior.determinant_slope - trace) / 2 - (own / 2 + pulled) @ (slope @ own)])
-        return integral.value + prior.log_determinant / 2, np.concatenate(gradient)
+        return integral.value + response @ mode.gradient + prior.log_determinant / 2, np.concatenate(gradient)
 
     def _laplace(self, mode: Mode) -> _Integral:
         by_entry = mode.rows.score["count"] * mode.unknowns[self.design.pattern.places]

@@ -84,6 +84,11 @@ class TextGrid(LooseGrid):
         columns |= self._parse([], failed) if failed else {}
         return {place: self._without_bare_na(cells) for place, cells in columns.items()}
 
+    def as_written(self) -> list[Cells]:
+        """Every column as text, although it may look like numbers."""
+        columns = self._parse([], list(range(len(self.names))))
+        return [columns[place] for place in range(len(self.names))]
+
     def _without_bare_na(self, cells: Cells) -> Cells:
         """R quotes all text, so that an NA without quotes is missing and no level."""
         if not self._quotes_all_text or not isinstance(cells, Factor) or "NA" not in cells.levels or self._quotes_na:

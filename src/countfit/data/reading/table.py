@@ -74,6 +74,16 @@ class FileTable(Table):
         self._load(range(len(self.names)))
         return super().to_pandas()
 
+    def as_written(self) -> pd.DataFrame:
+        from countfit.data.reading.delimited import TextGrid
+
+        self._load([])
+        with self._open() as grid:
+            columns: list[Any] = grid.as_written() if isinstance(grid, TextGrid) else []
+        if not columns:
+            return self.to_pandas()
+        return pd.concat([to_series(cells[self._keep]) for cells in columns], axis=1, keys=self.names)
+
     def row_name(self, position: int) -> str:
         """Where the table is not all there is, the row as a spreadsheet would number it."""
         assert self._keep is not None
