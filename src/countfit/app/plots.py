@@ -1,0 +1,27 @@
+"""The library's plots as pictures for the page."""
+
+import io
+import threading
+from base64 import b64encode
+from collections.abc import Mapping
+
+import countfit as cf
+
+_NARROW_INCHES = 4.0
+# Matplotlib's settings and caches are shared by all threads.
+_DRAWING = threading.Lock()
+
+
+def drawn(fit: "cf.Fit", kind: str, of: Mapping[str, str], *, is_narrow: bool) -> dict[str, str]:
+    """The title comes apart, so that the page can wrap it and a screen reader can read it."""
+    from matplotlib import rc_context
+
+    figure, out = fit.plot(kind, variable=of.get("variable"), by=of.get("by")), io.BytesIO()
+    axes = figure.axes[0]
+    title = axes.get_title("left")
+    axes.set_title("", loc="left")
+    if is_narrow:
+        figure.set_size_inches(_NARROW_INCHES, figure.get_figheight() * (1 if kind == "coefficients" else 0.8))
+    with _DRAWING, rc_context({"svg.fonttype": "none"}):
+        figure.savefig(out, format="svg", dpi=170)
+    return {"title": title, "image": "data:image/svg+xml;base64," + b64encode(out.getvalue()).decode()}
