@@ -88,6 +88,8 @@ class Dataset:
         table = self.as_read.copy(deep=False)
         for name, conversion in self.conversions.items():
             table[name] = conversion.values
+        # Messages and plots name a row by its label, and people count from 1.
+        table.index = pd.RangeIndex(1, len(table) + 1)
         return table
 
     @property

@@ -1,6 +1,7 @@
 """The library's plots as pictures for the page."""
 
 import io
+import textwrap
 import threading
 from base64 import b64encode
 from collections.abc import Mapping
@@ -21,7 +22,11 @@ def drawn(fit: "cf.Fit", kind: str, of: Mapping[str, str], *, is_narrow: bool) -
     title = axes.get_title("left")
     axes.set_title("", loc="left")
     if is_narrow:
-        figure.set_size_inches(_NARROW_INCHES, figure.get_figheight() * (1 if kind == "coefficients" else 0.8))
+        figure.set_size_inches(_NARROW_INCHES, figure.get_figheight() * (1.2 if kind == "coefficients" else 0.8))
+    if is_narrow and kind == "coefficients":
+        names = [textwrap.fill(name.get_text(), 24) for name in axes.get_yticklabels()]
+        axes.set_yticks(axes.get_yticks(), names, parse_math=False)
+        axes.set_xlabel(axes.get_xlabel(), loc="right", parse_math=False)
     with _DRAWING, rc_context({"svg.fonttype": "none"}):
         figure.savefig(out, format="svg", dpi=170)
     return {"title": title, "image": "data:image/svg+xml;base64," + b64encode(out.getvalue()).decode()}

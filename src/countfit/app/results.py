@@ -31,6 +31,7 @@ def results(model: Model) -> dict[str, Any]:
                 for name, value in model.options.items()
                 if name != "family"
             ],
+            "warned": any(each.severity == "warning" for each in model.fit.findings),
             "rows": f"{glance['nobs']:,}",
             "aic": "" if glance["aic"] is None else f"{glance['aic']:,.1f}",
             **model.pieces,

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,7 +88,9 @@ class Workspace:
             try:
                 dataset = Dataset.of(source, overrides)
                 for name, kind in (kinds or {}).items():
-                    dataset = retyped(dataset, name, kind) if name in dataset.as_read else dataset
+                    # Read in another way, the column may be gone or hold something else.
+                    with suppress(cf.CountfitError):
+                        dataset = retyped(dataset, name, kind)
                 return dataset, overview(dataset)
             except cf.CountfitError as error:
                 return Unread(source, overrides, for_the_page(str(error)))

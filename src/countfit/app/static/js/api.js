@@ -11,7 +11,8 @@ const GONE = "countfit is no longer running at this address. Start it again, and
 
 async function send(method, path, body, options) {
   const content = body instanceof Blob ? body : JSON.stringify(body);
-  const response = await fetch(`api/${path}`, { method, body: content, ...options }).catch((error) => {
+  // By way of the cache, a request to stop would wait behind the one that waits for the fit.
+  const response = await fetch(`api/${path}`, { method, body: content, cache: "no-store", ...options }).catch((error) => {
     throw new Refusal(error.name === "AbortError" ? "Stopped. Nothing has changed." : GONE);
   });
   if (response.ok) return response;

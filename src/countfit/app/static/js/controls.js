@@ -70,7 +70,7 @@ export function modelPicker() {
 
 export function modelLine(model) {
   const settings = model.settings.map(([name, value]) => `${name}: ${value}`);
-  return [h("code", model.formula), h("span.settings", [model.file, ...settings].join(" · "))];
+  return [h("code", model.formula), h("span.settings", [`Data: ${model.file}`, ...settings].join(" · "))];
 }
 
 /** `request` gives the method, the path and the body. */

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 
 /** A table that scrolls by itself where the page is too narrow for it. */
-export function table(label, header, rows, kind = "plain") {
+export function table(label, header, rows, kind) {
   const head = h("thead", h("tr", header.map((cell) => h("th", { scope: "col" }, cell))));
   return h("div.wide", { role: "region", "aria-label": label, tabindex: 0 }, h(`table.${kind}`, head, h("tbody", rows)));
 }
@@ -14,7 +14,9 @@ export function grid({ caption, header, rows }) {
     cells.some(Boolean)
       ? h(label ? "tr" : "tr.beneath", h("th", { scope: "row" }, label), cells.map((cell) => h("td", cell)))
       : h("tr.section", h("th", { colspan: header.length }, label));
-  return [caption && h("p.caption", caption), table(caption || "Estimates", header, rows.map(line), "numbers")];
+  const element = table(caption || "Estimates", header, rows.map(line), "numbers");
+  element.style.setProperty("--columns", header.length - 1);
+  return [caption && h("p.caption", caption), element];
 }
 
 export function pairs(kind, entries) {

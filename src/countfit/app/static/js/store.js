@@ -28,8 +28,13 @@ export function shownModel() {
   return store.models.find((model) => model.id === store.draft.shown) ?? store.models.at(-1);
 }
 
-/** Show a model's results, and set the controls to it if it is of the open data. */
 export function show(id) {
+  store.draft.shown = id;
+  save();
+}
+
+/** Show a model, and set the controls to it if it is of the open data. */
+export function adopt(id) {
   const model = store.models.find((each) => each.id === id);
   store.draft.shown = id;
   if (model.source === store.data?.source) store.draft.form = formOf(model, store.draft.form);
@@ -43,7 +48,7 @@ function take({ data, unread, models, made }) {
   draft.source = data?.source;
   // A fit may have finished while no page was open.
   const newest = models.at(-1)?.id ?? 0;
-  if (made || newest > draft.newest) show(made ?? newest);
+  if (made || newest > draft.newest) adopt(made ?? newest);
   draft.newest = Math.max(draft.newest, newest);
   save();
 }

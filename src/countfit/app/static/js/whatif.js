@@ -10,6 +10,7 @@ export function whatIfScreen() {
   const model = shownModel();
   return [
     heading("What if …", modelLine(model), modelPicker()),
+    model.warned && h("div.finding.warning", h("p", "This model has warnings, which bear on these figures too. ", h("a", { href: "#results" }, "Read them"), ".")),
     later(h("div.what-if"), remembered(`models/${model.id}/inputs`), ({ inputs }) => panels(model, inputs)),
   ];
 }

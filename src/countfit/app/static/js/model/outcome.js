@@ -21,9 +21,12 @@ export function outcomeCard(form) {
   const spread = ({ facts, bars: sizes }) => [pairs("figures", facts), bars("Count", "Rows", sizes)];
   return card(
     "What do you count?",
-    field("outcome", "Outcome", menu, "How many times something happened: 0, 1, 2 …"),
     !likely.length && h("div.finding.warning", h("p", none)),
-    column && later(h("div.spread", { id: "spread" }), spreadOf(column), spread),
+    h(
+      "div.outcome",
+      field("outcome", "Outcome", menu, "How many times something happened."),
+      column && later(h("div", { id: "spread" }), spreadOf(column), spread),
+    ),
   );
 
   function choose(name) {

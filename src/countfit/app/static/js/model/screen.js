@@ -31,7 +31,7 @@ export function modelScreen() {
     heading("Build a model"),
     h(
       "form.builder",
-      { onsubmit: run, novalidate: true },
+      { onsubmit: run, oninput: withdrawFault, novalidate: true },
       controls,
       h("aside.card", { "aria-label": "Formula and Run" }, field("formula", "Formula", formula, hint), mistake, h("button.primary", { id: "run" }, "Run")),
     ),
@@ -56,13 +56,16 @@ function cards() {
   ];
 }
 
+function withdrawFault() {
+  store.fault = null;
+  document.querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
+  document.getElementById("fault")?.remove();
+}
+
 /** The controls follow the text, which is left exactly as it was typed. */
 async function typed(formula, controls, mistake) {
   const { form } = store.draft;
   const text = (form.formula = formula.value);
-  store.fault = null;
-  formula.removeAttribute("aria-invalid");
-  document.getElementById("fault")?.remove();
   fill(mistake);
   save();
   try {
@@ -72,7 +75,7 @@ async function typed(formula, controls, mistake) {
     save();
     refill(controls, cards());
   } catch (error) {
-    setTimeout(() => form.formula === text && fill(mistake, problem(error.message)), PAUSE_MS);
+    setTimeout(() => form.formula === text && !store.fault && fill(mistake, problem(error.message)), PAUSE_MS);
   }
 }
 

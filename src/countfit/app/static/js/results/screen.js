@@ -4,13 +4,13 @@ import { remembered } from "../api.js";
 import { modelLine, modelPicker, scaleSwitch } from "../controls.js";
 import { card, fill, h, heading, later } from "../dom.js";
 import { grid, pairs } from "../figures.js";
-import { shownModel, store } from "../store.js";
+import { adopt, shownModel, store } from "../store.js";
 import { findingsCard } from "./findings.js";
 import { diagnosticsCard, effectCard, plot } from "./plots.js";
 
 export function resultsScreen() {
   const model = shownModel();
-  const edit = model.source === store.data?.source && h("a.button", { href: "#model" }, "Change the model");
+  const edit = model.source === store.data?.source && h("a.button", { href: "#model", onclick: () => adopt(model.id) }, "Change the model");
   return [
     heading(model.title, modelLine(model), h("div.actions", modelPicker(), edit)),
     later(h("div"), remembered(`models/${model.id}`), (results) => [
