@@ -1,6 +1,7 @@
 """What the server answers, for more kinds of file and model than the journeys meet."""
 
 import io
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -130,9 +131,10 @@ def test_code_keeps_the_overrides_and_types_that_its_model_saw(server, table, tm
     name, column = 'it\'s "odd".xlsx', 'a "b"\\'
     second = table.rename(columns={"code": column}).assign(n=table["n"].mask(table["n"] == 5, -99))
     with pd.ExcelWriter(name, engine="xlsxwriter") as book:
-        table.head(9).to_excel(book, sheet_name="first", index=False)
+        table.head(200).to_excel(book, sheet_name="first", index=False)
         second.to_excel(book, sheet_name="second", index=False)
-    assert server.upload(name, (tmp_path / name).read_bytes())["data"]["rows"] == 9
+    server.upload(name, (tmp_path / name).read_bytes())
+    assert server.ask("PUT", "reading", {"sheet": "first"})["data"]["rows"] == 200
     server.ask("PUT", "type", {"column": "flag", "kind": "number"})
     server.ask("PUT", "reading", {"sheet": "second", "missing": ["-99"]})
     spelled = server.ask("PUT", "type", {"column": column, "kind": "category"})["data"]["columns"][2]["spelled"]
@@ -154,6 +156,19 @@ def test_labelled_codes_become_their_numbers(server, table, tmp_path, monkeypatc
     ]
     server.ask("PUT", "type", {"column": "code", "kind": "number"})
     np.testing.assert_allclose(reproduced(server, server.run("n ~ code")).coef, cf.fit("n ~ code", table).coef)
+
+
+def test_the_further_types_of_parquet_can_be_set_in_a_what_if(server, table):
+    typed = table.assign(
+        flag=table["flag"].astype(object).mask(table.index == 0, None),
+        x=table["x"].map(lambda value: Decimal(f"{value:.3f}")),
+        stay=pd.to_timedelta(table["code"], unit="D"),
+    )
+    server.upload("a.parquet", typed.to_parquet())
+    model = server.run("n ~ flag + x", exposure="stay")
+    expected = server.ask("POST", f"{model}/expected", {"flag": "True", "x": "0.5", "stay": "2.5"})
+    fit = cf.fit("n ~ flag + x", table[1:], exposure="code")
+    assert float(expected["estimate"]) == pytest.approx(fit.predict({"flag": True, "x": 0.5, "code": 2.5})[0], rel=1e-3)
 
 
 def test_words_are_not_made_numbers(server, table):

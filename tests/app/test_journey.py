@@ -1,6 +1,7 @@
 """The whole journey in Chromium. The numbers on the page are checked against the library, called directly."""
 
 import runpy
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -99,8 +100,8 @@ def test_the_complaints_data_from_the_example_to_the_downloads(page, tmp_path):
 
     step(page, "Download")
     assert "Negative binomial regression" in download(page, "report.html", tmp_path).read_text(encoding="utf-8")
-    table = pd.read_excel(download(page, "table.xlsx", tmp_path), engine="calamine", index_col=0)
-    assert table.loc["experience", "Rate ratio"] == pytest.approx(np.exp(negbin.coef["experience"]), abs=5e-4)
+    with ZipFile(download(page, "table.xlsx", tmp_path)) as book:
+        assert f"<v>{np.exp(negbin.coef['experience']):.3}</v>" in book.read("xl/worksheets/sheet1.xml").decode()
     np.testing.assert_allclose(pd.read_csv(download(page, "predictions.csv", tmp_path))["predicted"], negbin.predict())
     np.testing.assert_allclose(cf.load(download(page, "model.json", tmp_path), data).predict(), negbin.predict())
     again = runpy.run_path(str(download(page, "code.py", tmp_path)))["fit"]
@@ -216,8 +217,9 @@ def test_grouping(page, control, formula, options):
     step(page, "Model")
     page.locator("summary").click()
     page.get_by_label(control, exact=True).select_option("spray")
+    page.get_by_label("Family").select_option("poisson")
     page.click("#run")
-    fit = cf.fit(formula, cf.datasets.load("insectsprays"), **options)
+    fit = cf.fit(formula, cf.datasets.load("insectsprays"), family="poisson", **options)
     expect(page.locator(".summary")).to_contain_text(f"{fit.glance()['aic']:,.1f}")
     step(page, "What if")
     page.get_by_label("spray", exact=True).select_option("C")

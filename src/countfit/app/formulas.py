@@ -46,8 +46,13 @@ def _terms(side: Node, table: Table) -> Iterator[dict[str, Any]]:
 
 def _term(node: Node, table: Table) -> dict[str, Any]:
     columns = list(dict.fromkeys(found for name in tree.names_in(node) if (found := table.find(name.name))))
-    text = tree.quoted(columns[0]) if isinstance(node, Name) and columns else node.text
+    text = ":".join(_spelled(each, table) for each in (node.children if _is_chain(node, ":") else [node]))
     return {"text": text, "columns": columns} | ({"dot": True} if _has_dot(node) else {})
+
+
+def _spelled(node: Node, table: Table) -> str:
+    """A column as the table spells it, by which the page knows it."""
+    return tree.quoted(table.find(node.name) or node.name) if isinstance(node, Name) else node.text
 
 
 def _has_dot(node: Node) -> bool:

@@ -8,6 +8,8 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any
 
+_PATIENCE_SECONDS = 2
+
 
 class Stopped(BaseException):
     """Like KeyboardInterrupt, it passes through every `except Exception`."""
@@ -18,8 +20,8 @@ class Job:
         self.future: Future[Any] = Future()
         # Held while the thread leaves, so that `stop` cannot hit another that has taken its number.
         self._leaving = threading.Lock()
-        self._thread = threading.Thread(target=self._run, args=[work], daemon=True)
-        self._thread.start()
+        self.thread = threading.Thread(target=self._run, args=[work], daemon=True)
+        self.thread.start()
 
     def _run(self, work: Callable[[], Any]) -> None:
         with suppress(Stopped, InvalidStateError):
@@ -36,7 +38,7 @@ class Job:
         """Interrupt it as Ctrl-C would, so that a fit which nobody wants gives up its cores."""
         with self._leaving:
             if not self.future.done():
-                thread = ctypes.c_ulong(self._thread.ident or 0)
+                thread = ctypes.c_ulong(self.thread.ident or 0)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(Stopped))
                 self.future.set_exception(InterruptedError())
 
@@ -54,5 +56,9 @@ class Jobs:
         return job
 
     def stop_all(self) -> None:
-        for job in self._running.copy():
+        running = self._running.copy()
+        for job in running:
             job.stop()
+        # A thread that is still in compiled code when Python exits can crash it.
+        for job in running:
+            job.thread.join(_PATIENCE_SECONDS)

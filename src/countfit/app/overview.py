@@ -48,7 +48,7 @@ def _column(dataset: Dataset, table: pd.DataFrame, place: int, facts: dict[str, 
     levels = levels_of(values) if facts["distinct"] <= MAX_LEVELS and facts["type"] != "date" else None
     if column["kind"] == "number" and facts["distinct"]:
         summary = f"{figure(facts['min'])} to {figure(facts['max'])}, mean {figure(facts['mean'])}"
-    elif column["kind"] == "date" and facts["distinct"]:
+    elif column["kind"] in ("date", "duration") and facts["distinct"]:
         summary = f"{cell(values.min())} to {cell(values.max())}"
     else:
         summary = ", ".join((levels or [])[:6])[:120] + " \N{HORIZONTAL ELLIPSIS}" * (facts["distinct"] > 6)
@@ -93,6 +93,6 @@ def figure(value: float) -> str:
 def cell(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    if isinstance(value, pd.Timestamp):
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
         return str(value).removesuffix(" 00:00:00")
     return level_name(float(f"{value:.12g}") if isinstance(value, float) else value)[:80]

@@ -15,6 +15,11 @@ _DRAWING = threading.Lock()
 
 def drawn(fit: "cf.Fit", kind: str, of: Mapping[str, str], *, is_narrow: bool) -> dict[str, str]:
     """The title comes apart, so that the page can wrap it and a screen reader can read it."""
+    with _DRAWING:
+        return _drawn(fit, kind, of, is_narrow)
+
+
+def _drawn(fit: "cf.Fit", kind: str, of: Mapping[str, str], is_narrow: bool) -> dict[str, str]:
     from matplotlib import rc_context
 
     figure, out = fit.plot(kind, variable=of.get("variable"), by=of.get("by")), io.BytesIO()
@@ -27,6 +32,6 @@ def drawn(fit: "cf.Fit", kind: str, of: Mapping[str, str], *, is_narrow: bool) -
         names = [textwrap.fill(name.get_text(), 24) for name in axes.get_yticklabels()]
         axes.set_yticks(axes.get_yticks(), names, parse_math=False)
         axes.set_xlabel(axes.get_xlabel(), loc="right", parse_math=False)
-    with _DRAWING, rc_context({"svg.fonttype": "none"}):
+    with rc_context({"svg.fonttype": "none"}):
         figure.savefig(out, format="svg", dpi=170)
     return {"title": title, "image": "data:image/svg+xml;base64," + b64encode(out.getvalue()).decode()}

@@ -16,6 +16,7 @@ ALTERNATIVES = {
     "category": ["number"],
     "boolean": ["number"],
     "date": ["category"],
+    "duration": [],
     "other": [],
 }
 _MOST_WORDS = 20
@@ -26,7 +27,11 @@ def kind_of(values: "pd.Series[Any]") -> str:
         return "category"
     if isinstance(values.dtype, pd.StringDtype):
         return "text"
-    return {**dict.fromkeys("fiu", "number"), "M": "date", "b": "boolean"}.get(values.dtype.kind, "other")
+    if values.dtype.kind == "O":
+        # Parquet's decimals, and its truth values if some are missing, come as Python's objects.
+        return {"boolean": "boolean", "decimal": "number"}.get(pd.api.types.infer_dtype(values), "other")
+    kinds = {**dict.fromkeys("fiu", "number"), "M": "date", "m": "duration", "b": "boolean"}
+    return kinds.get(values.dtype.kind, "other")
 
 
 def retyped(dataset: Dataset, name: str, kind: str) -> Dataset:

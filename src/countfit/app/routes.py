@@ -123,8 +123,7 @@ async def shown(request: Request) -> Answer:
 
 
 async def remove(request: Request) -> Answer:
-    for job in _workspace(request).entries.pop(_entry(request).model.number).extras.values():
-        job.stop()
+    del _workspace(request).entries[_entry(request).model.number]
     return _workspace(request).state()
 
 

@@ -59,6 +59,9 @@ def serve(listener: socket.socket, address: Address, data: str | None, *, open_b
     # The registry of Windows may call these plain text, which a browser refuses to run.
     mimetypes.add_type("text/javascript", ".js")
     mimetypes.add_type("text/css", ".css")
+    # Loaded here, since threads that import the same modules at once can find them half made.
+    for name in ("fit", "read", "describe"):
+        getattr(cf, name)
     if open_browser:
         threading.Thread(target=webbrowser.open, args=[address.single_use_url], daemon=True).start()
     _Server(address, data).run([listener])

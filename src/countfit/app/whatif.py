@@ -18,6 +18,8 @@ from countfit.formula.tree import quoted
 from countfit.numerics.rounding import with_interval
 
 _MOST_BARS = 16
+_MEASURES = ("number", "date", "duration")
+_DAY = pd.Timedelta(days=1)
 
 
 def predictors(model: Model) -> list[str]:
@@ -49,7 +51,7 @@ def _is_category(model: Model, name: str, values: "pd.Series[Any]") -> bool:
     declared = [*model.options.get("reference", ()), *_serving_as(model, "categorical", "absorb")]
     terms = " ".join(term["text"] for term in (*model.pieces["terms"], *(model.pieces["zero"] or [])))
     is_wrapped = any(f"{opening}{quoted(name)})" in terms for opening in ("factor(", "C(", " | "))
-    return kind_of(values) not in ("number", "date") or name in declared or is_wrapped
+    return kind_of(values) not in _MEASURES or name in declared or is_wrapped
 
 
 def _input(name: str, values: "pd.Series[Any]", is_category: bool) -> dict[str, Any]:
@@ -57,6 +59,8 @@ def _input(name: str, values: "pd.Series[Any]", is_category: bool) -> dict[str, 
     if is_category:
         levels, commonest = levels_of(values), levels_of(values[values == values.mode().iloc[0]])[0]
         return control | {"value": commonest, "levels": levels if len(levels) <= MAX_LEVELS else None}
+    if control["kind"] != "date":
+        values = values / _DAY if control["kind"] == "duration" else values.astype(float)
     typical, low, high = map(cell, (values.quantile(0.5, interpolation="lower"), values.min(), values.max()))
     if control["kind"] == "date":
         typical, low, high = typical[:10], low[:10], high[:10]
@@ -85,14 +89,14 @@ def _value(control: dict[str, Any], text: str) -> Any:
     kind = control["kind"]
     if kind == "boolean":
         return text == "True"
-    if kind not in ("number", "date"):
+    if kind not in _MEASURES:
         return text
     try:
-        value = pd.Timestamp(text) if kind == "date" else float(text)
-    except ValueError:
+        value = pd.Timestamp(text) if kind == "date" else float(text) * (_DAY if kind == "duration" else 1)
+    except (ValueError, OverflowError):
         value = math.nan
     if pd.isna(value) or value in (math.inf, -math.inf):
-        raise Refusal(f"Enter a {kind}.", control["name"])
+        raise Refusal("Enter a date." if kind == "date" else "Enter a number.", control["name"])
     return value
 
 

@@ -51,11 +51,11 @@ class Workspace:
 
     def __init__(self) -> None:
         self.jobs = Jobs()
+        self._change: _Change | None = None
         self.clear()
 
     def clear(self) -> None:
-        self.jobs.stop_all()
-        self._change: _Change | None = None
+        self.stop()
         self._opened: tuple[Dataset, dict[str, Any]] | None = None
         self.unread: Unread | None = None
         self.entries: dict[int, Entry] = {}

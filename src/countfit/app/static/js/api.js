@@ -12,9 +12,11 @@ const GONE = "countfit is no longer running at this address. Start it again, and
 async function send(method, path, body, options) {
   const content = body instanceof Blob ? body : JSON.stringify(body);
   // By way of the cache, a request to stop would wait behind the one that waits for the fit.
-  const response = await fetch(`api/${path}`, { method, body: content, cache: "no-store", ...options }).catch((error) => {
-    throw new Refusal(error.name === "AbortError" ? "Stopped. Nothing has changed." : GONE);
-  });
+  const response = await fetch(`api/${path}`, { method, body: content, cache: "no-store", ...options }).catch(
+    (error) => {
+      throw new Refusal(error.name === "AbortError" ? "Stopped. Nothing has changed." : GONE);
+    },
+  );
   if (response.ok) return response;
   const refusal = await response.json().catch(() => ({ error: GONE }));
   throw new Refusal(refusal.error, refusal.field);
@@ -30,7 +32,10 @@ const answers = new Map();
 export function remembered(key, request = () => ask("GET", key)) {
   if (!answers.has(key)) {
     const answer = request();
-    answer.then((value) => (answer.value = value), () => answers.delete(key));
+    answer.then(
+      (value) => (answer.value = value),
+      () => answers.delete(key),
+    );
     answers.set(key, answer);
   }
   return answers.get(key);

@@ -11,11 +11,26 @@ const MOST_AT_FIRST = 4;
 export function compareScreen() {
   const chosen = ticked();
   return [
-    heading("Compare models", "Models of the same rows can be set side by side. A lower AIC means a better fit for the model's size."),
-    card("Models so far", h("ul.models", store.models.map((model) => entry(model, chosen))), faultOf("models")),
+    heading(
+      "Compare models",
+      "Models of the same rows can be set side by side. A lower AIC means a better fit for the model's size.",
+    ),
+    card(
+      "Models so far",
+      h(
+        "ul.models",
+        store.models.map((model) => entry(model, chosen)),
+      ),
+      faultOf("models"),
+    ),
     chosen.length > 1
       ? sideBySide(chosen)
-      : h("p.closing.hint", store.models.length > 1 ? "Tick two or more models." : ["Only one model so far. ", h("a", { href: "#model" }, "Run another"), " to compare them."]),
+      : h(
+          "p.closing.hint",
+          store.models.length > 1
+            ? "Tick two or more models."
+            : ["Only one model so far. ", h("a", { href: "#model" }, "Run another"), " to compare them."],
+        ),
   ];
 }
 
@@ -24,12 +39,18 @@ function ticked() {
   const { compared, newest } = store.draft;
   if (compared?.newest === newest) return store.models.map(({ id }) => id).filter((id) => compared.ids.includes(id));
   const rowsOf = (model) => JSON.stringify([model.source, model.rows, model.outcome.text, model.options.where]);
-  return store.models.filter((model) => rowsOf(model) === rowsOf(shownModel())).slice(-MOST_AT_FIRST).map(({ id }) => id);
+  return store.models
+    .filter((model) => rowsOf(model) === rowsOf(shownModel()))
+    .slice(-MOST_AT_FIRST)
+    .map(({ id }) => id);
 }
 
 function entry(model, chosen) {
   const toggle = (isOn) => {
-    store.draft.compared = { newest: store.draft.newest, ids: isOn ? [...chosen, model.id] : chosen.filter((id) => id !== model.id) };
+    store.draft.compared = {
+      newest: store.draft.newest,
+      ids: isOn ? [...chosen, model.id] : chosen.filter((id) => id !== model.id),
+    };
     save();
     redraw();
   };
@@ -42,8 +63,15 @@ function entry(model, chosen) {
     "li",
     tick(`compared-${model.id}`, model.name, chosen.includes(model.id), toggle),
     h("p", h("span.title", model.title), modelLine(model)),
-    pairs("inline", [["Rows", model.rows], ["AIC", model.aic || "none"]]),
-    h("div.actions", button("Results", open, { "aria-label": `Results of ${model.name}` }), button("Remove", remove, { "aria-label": `Remove ${model.name}` })),
+    pairs("inline", [
+      ["Rows", model.rows],
+      ["AIC", model.aic || "none"],
+    ]),
+    h(
+      "div.actions",
+      button("Results", open, { "aria-label": `Results of ${model.name}` }),
+      button("Remove", remove, { "aria-label": `Remove ${model.name}` }),
+    ),
   );
 }
 
@@ -54,7 +82,10 @@ function sideBySide(models) {
     comparison.notes.map((note) => h("p.hint", note)),
     h("h3", "Does the larger model fit better?"),
     pairs("summary", comparison.tests),
-    h("div.actions", downloadButton("Download for Excel", () => request("comparison.xlsx"))),
+    h(
+      "div.actions",
+      downloadButton("Download for Excel", () => request("comparison.xlsx")),
+    ),
   ];
   return h(
     "section.card",

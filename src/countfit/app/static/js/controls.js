@@ -14,15 +14,24 @@ export function field(name, label, control, hint) {
   control.id = name;
   control.setAttribute("aria-describedby", [hint && `${name}-hint`, fault && "fault"].filter(Boolean).join(" "));
   if (fault) control.setAttribute("aria-invalid", "true");
-  return h("div.field", h("label", { for: name }, label), control, hint && h("p.hint", { id: `${name}-hint` }, hint), fault);
+  return h(
+    "div.field",
+    h("label", { for: name }, label),
+    control,
+    hint && h("p.hint", { id: `${name}-hint` }, hint),
+    fault,
+  );
 }
 
 /** A choice is `[value, label]`, or `[label, choices]` for a group. A value that is not among them is added. */
 export function select(choices, value, onChange, attributes = {}) {
   const option = ([first, second]) =>
-    Array.isArray(second) ? second.length && h("optgroup", { label: first }, second.map(option)) : h("option", { value: first }, second);
+    Array.isArray(second)
+      ? second.length && h("optgroup", { label: first }, second.map(option))
+      : h("option", { value: first }, second);
   const element = h("select", { ...attributes, onchange: () => onChange(element.value) }, choices.map(option));
-  if (![...element.options].some((each) => each.value === String(value))) element.append(option([value, String(value)]));
+  if (![...element.options].some((each) => each.value === String(value)))
+    element.append(option([value, String(value)]));
   element.value = value;
   return element;
 }
@@ -34,7 +43,11 @@ export function button(label, onclick, attributes = {}) {
 }
 
 export function tick(id, label, checked, onChange) {
-  return h("label.tick", h("input", { id, type: "checkbox", checked, onchange: (event) => onChange(event.target.checked) }), h("span", label));
+  return h(
+    "label.tick",
+    h("input", { id, type: "checkbox", checked, onchange: (event) => onChange(event.target.checked) }),
+    h("span", label),
+  );
 }
 
 export function removable(label, onRemove) {
@@ -43,7 +56,12 @@ export function removable(label, onRemove) {
 
 export function disclosure(title, isOpen, onToggle, ...children) {
   // The toggle event comes late, and a redraw may come first.
-  const details = h("details", { open: isOpen }, h("summary", { onclick: () => onToggle(!details.open) }, title), children);
+  const details = h(
+    "details",
+    { open: isOpen },
+    h("summary", { onclick: () => onToggle(!details.open) }, title),
+    children,
+  );
   return details;
 }
 
@@ -54,8 +72,23 @@ export function scaleSwitch(onChange, ratios = "Ratios") {
     onChange();
   };
   const side = (scale, label) =>
-    h("label", h("input", { type: "radio", name: "scale", id: scale, checked: store.draft.scale === scale, onchange: () => choose(scale) }), label);
-  return h("div.switch", { role: "radiogroup", "aria-label": "Scale of the table" }, side("ratios", ratios), side("coefficients", "Coefficients"));
+    h(
+      "label",
+      h("input", {
+        type: "radio",
+        name: "scale",
+        id: scale,
+        checked: store.draft.scale === scale,
+        onchange: () => choose(scale),
+      }),
+      label,
+    );
+  return h(
+    "div.switch",
+    { role: "radiogroup", "aria-label": "Scale of the table" },
+    side("ratios", ratios),
+    side("coefficients", "Coefficients"),
+  );
 }
 
 export function modelPicker() {
@@ -81,7 +114,9 @@ export function downloadButton(label, request, attributes = {}) {
     const [method, path, body] = request();
     element.parentElement.querySelector(".problem")?.remove();
     const work = download(method, path, body, { signal: waiting.signal });
-    await withProgress("Preparing the file", work, () => waiting.abort()).catch((error) => element.parentElement.append(problem(error.message)));
+    await withProgress("Preparing the file", work, () => waiting.abort()).catch((error) =>
+      element.parentElement.append(problem(error.message)),
+    );
   }
   return element;
 }

@@ -39,7 +39,12 @@ export function later(element, answer, draw, waiting = "Working…") {
 export function problem(message, id) {
   // The library sets the user's own text apart, above a caret that must line up with it.
   const [words, ...quotation] = message.split("\n\n    ");
-  return h("div.problem", { role: "alert", id }, h("p", words), quotation.map((text) => h("pre", text.replace("\n    ", "\n"))));
+  return h(
+    "div.problem",
+    { role: "alert", id },
+    h("p", words),
+    quotation.map((text) => h("pre", text.replace("\n    ", "\n"))),
+  );
 }
 
 export function heading(title, lead, ...beside) {

@@ -7,17 +7,46 @@ import { shownModel, store } from "./store.js";
 
 export function downloadScreen() {
   const model = shownModel();
-  const file = (label, name) => downloadButton(label, () => ["GET", `models/${model.id}/files/${name}?scale=${store.draft.scale}`], { "data-file": name });
+  const file = (label, name) =>
+    downloadButton(label, () => ["GET", `models/${model.id}/files/${name}?scale=${store.draft.scale}`], {
+      "data-file": name,
+    });
   const offer = (title, text, ...buttons) => card(title, h("p.hint", text), h("div.actions", buttons));
-  const tables = [file("Excel", "table.xlsx"), file("CSV", "table.csv"), file("Markdown", "table.md"), file("LaTeX", "table.tex")];
+  const tables = [
+    file("Excel", "table.xlsx"),
+    file("CSV", "table.csv"),
+    file("Markdown", "table.md"),
+    file("LaTeX", "table.tex"),
+  ];
   return [
     heading("Download", modelLine(model), modelPicker()),
     h(
       "div.gallery.offers",
-      offer("Report", "One page with the findings, the answer, tables, plots and methods. It names no single row.", file("Report (HTML)", "report.html")),
-      h("section.card", h("div.card-head", h("h2", "Table"), scaleSwitch(() => {})), h("p.hint", "The estimates, rounded for a paper."), h("div.actions", tables)),
-      offer("Predictions", "Your rows, each with its expected count and 95% interval. Keep it as safe as the data.", file("Predictions (CSV)", "predictions.csv")),
-      offer("Model", "The estimates without any rows, for countfit predict and cf.load.", file("Model (JSON)", "model.json")),
+      offer(
+        "Report",
+        "One page with the findings, the answer, tables, plots and methods. It names no single row.",
+        file("Report (HTML)", "report.html"),
+      ),
+      h(
+        "section.card",
+        h(
+          "div.card-head",
+          h("h2", "Table"),
+          scaleSwitch(() => {}),
+        ),
+        h("p.hint", "The estimates, rounded for a paper."),
+        h("div.actions", tables),
+      ),
+      offer(
+        "Predictions",
+        "Your rows, each with its expected count and 95% interval. Keep it as safe as the data.",
+        file("Predictions (CSV)", "predictions.csv"),
+      ),
+      offer(
+        "Model",
+        "The estimates without any rows, for countfit predict and cf.load.",
+        file("Model (JSON)", "model.json"),
+      ),
     ),
     card(
       "Python code",

@@ -4,15 +4,29 @@ import { h } from "./dom.js";
 
 /** A table that scrolls by itself where the page is too narrow for it. */
 export function table(label, header, rows, kind) {
-  const head = h("thead", h("tr", header.map((cell) => h("th", { scope: "col" }, cell))));
-  return h("div.wide", { role: "region", "aria-label": label, tabindex: 0 }, h(`table.${kind}`, head, h("tbody", rows)));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      header.map((cell) => h("th", { scope: "col" }, cell)),
+    ),
+  );
+  return h(
+    "div.wide",
+    { role: "region", "aria-label": label, tabindex: 0 },
+    h(`table.${kind}`, head, h("tbody", rows)),
+  );
 }
 
 /** One of the library's tables of estimates. */
 export function grid({ caption, header, rows }) {
   const line = ([label, ...cells]) =>
     cells.some(Boolean)
-      ? h(label ? "tr" : "tr.beneath", h("th", { scope: "row" }, label), cells.map((cell) => h("td", cell)))
+      ? h(
+          label ? "tr" : "tr.beneath",
+          h("th", { scope: "row" }, label),
+          cells.map((cell) => h("td", cell)),
+        )
       : h("tr.section", h("th", { colspan: header.length }, label));
   const element = table(caption || "Estimates", header, rows.map(line), "numbers");
   element.style.setProperty("--columns", header.length - 1);
@@ -20,7 +34,10 @@ export function grid({ caption, header, rows }) {
 }
 
 export function pairs(kind, entries) {
-  return h(`dl.${kind}`, entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    `dl.${kind}`,
+    entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 /** Each bar is `[label, size, text]`. They lie flat, so that every label can be read at any width. */

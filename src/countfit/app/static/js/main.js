@@ -23,8 +23,17 @@ const screen = document.getElementById("screen");
 function draw() {
   const current = STEPS.find((step) => `#${step.id}` === location.hash && step.isReady()) ?? STEPS[0];
   const link = (step) =>
-    h("a", step.isReady() ? { href: `#${step.id}`, "aria-current": step === current && "step" } : { role: "link", "aria-disabled": "true" }, step.title);
-  fill(document.getElementById("steps"), STEPS.map((step) => h("li", link(step))));
+    h(
+      "a",
+      step.isReady()
+        ? { href: `#${step.id}`, "aria-current": step === current && "step" }
+        : { role: "link", "aria-disabled": "true" },
+      step.title,
+    );
+  fill(
+    document.getElementById("steps"),
+    STEPS.map((step) => h("li", link(step))),
+  );
   fill(document.getElementById("opened"), store.data && `${store.data.name} · ${counted(store.data.rows, "row")}`);
   document.title = `${current.title} · countfit`;
   refill(screen, current.draw());

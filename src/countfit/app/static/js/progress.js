@@ -1,7 +1,9 @@
 // The bar that shows during long work, with the time so far and a way to stop.
 
 const QUIET_MS = 300;
-const [bar, label, time, stop] = ["", "-label", "-time", "-stop"].map((end) => document.getElementById(`progress${end}`));
+const [bar, label, time, stop] = ["", "-label", "-time", "-stop"].map((end) =>
+  document.getElementById(`progress${end}`),
+);
 
 export async function withProgress(text, work, onStop, secondsSoFar = 0) {
   const started = performance.now() - 1000 * secondsSoFar;

@@ -6,7 +6,7 @@ import { withProgress } from "./progress.js";
 
 export const store = { data: null, unread: null, models: [], fixed: null, draft: null, fault: null, isBusy: false };
 
-const newDraft = () => ({ saved: 0, source: null, form: null, shown: null, newest: 0, scale: "ratios", whatIf: {} });
+const newDraft = () => ({ saved: 0, file: null, form: null, shown: null, newest: 0, scale: "ratios", whatIf: {} });
 
 export function redraw() {
   dispatchEvent(new Event("redraw"));
@@ -44,8 +44,9 @@ export function adopt(id) {
 function take({ data, unread, models, made }) {
   Object.assign(store, { data, unread, models });
   const { draft } = store;
-  if (data) draft.form = formFor(data, draft.source === data.source ? draft.form : null);
-  draft.source = data?.source;
+  // A file that is corrected and opened again keeps its model.
+  if (data) draft.form = formFor(data, draft.file === data.name ? draft.form : null);
+  draft.file = data?.name;
   // A fit may have finished while no page was open.
   const newest = models.at(-1)?.id ?? 0;
   if (made || newest > draft.newest) adopt(made ?? newest);

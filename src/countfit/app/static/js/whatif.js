@@ -10,7 +10,16 @@ export function whatIfScreen() {
   const model = shownModel();
   return [
     heading("What if …", modelLine(model), modelPicker()),
-    model.warned && h("div.finding.warning", h("p", "This model has warnings, which bear on these figures too. ", h("a", { href: "#results" }, "Read them"), ".")),
+    model.warned &&
+      h(
+        "div.finding.warning",
+        h(
+          "p",
+          "This model has warnings, which bear on these figures too. ",
+          h("a", { href: "#results" }, "Read them"),
+          ".",
+        ),
+      ),
     later(h("div.what-if"), remembered(`models/${model.id}/inputs`), ({ inputs }) => panels(model, inputs)),
   ];
 }
@@ -40,7 +49,11 @@ function panels(model, inputs) {
       fill(remarks[place], place === atFault ? problem(expected.message) : beyondTheData(input, values[place]));
     });
     if (!(expected instanceof Error)) fill(answer, expectation(model, expected));
-    else fill(answer, atFault < 0 ? problem(expected.message) : h("p.hint", `Correct ${expected.field} to see the expected count.`));
+    else
+      fill(
+        answer,
+        atFault < 0 ? problem(expected.message) : h("p.hint", `Correct ${expected.field} to see the expected count.`),
+      );
   }
 
   function reset() {
@@ -50,16 +63,32 @@ function panels(model, inputs) {
   }
 
   update();
-  const fields = inputs.map(({ name, low, high }, place) =>
-    h("div", field(`input-${place}`, name, controls[place], low !== undefined && `In the data: ${low} to ${high}`), remarks[place]),
+  const fields = inputs.map(({ name, kind, low, high }, place) =>
+    h(
+      "div",
+      field(
+        `input-${place}`,
+        name,
+        controls[place],
+        low !== undefined && `In the data: ${low} to ${high}${kind === "duration" ? " days" : ""}`,
+      ),
+      remarks[place],
+    ),
   );
-  const settings = inputs.length ? [fields, button("Back to typical values", reset, { id: "reset" })] : h("p.hint", "This model has no predictors to set.");
+  const settings = inputs.length
+    ? [fields, button("Back to typical values", reset, { id: "reset" })]
+    : h("p.hint", "This model has no predictors to set.");
   return [card("Set the predictors", settings), answer];
 }
 
 function control({ kind, levels, low }, value, onChange) {
   if (levels) return select(same(levels), value, onChange);
-  return h("input", { type: low === undefined ? "text" : kind, step: "any", value, oninput: (event) => onChange(event.target.value) });
+  return h("input", {
+    type: low === undefined ? "text" : kind === "date" ? "date" : "number",
+    step: "any",
+    value,
+    oninput: (event) => onChange(event.target.value),
+  });
 }
 
 function beyondTheData({ kind, low, high }, value) {

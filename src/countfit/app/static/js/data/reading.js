@@ -5,7 +5,21 @@ import { card, h } from "../dom.js";
 import { pairs } from "../figures.js";
 import { change, redraw, store } from "../store.js";
 
-const ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "shift_jis", "gb18030", "big5", "euc_kr"];
+const ENCODINGS = [
+  "utf-8",
+  "utf-16",
+  "cp1252",
+  "cp1250",
+  "cp1251",
+  "cp1253",
+  "cp1254",
+  "cp1255",
+  "cp1256",
+  "shift_jis",
+  "gb18030",
+  "big5",
+  "euc_kr",
+];
 // Beside `missing` and `totals`, which apply to every format.
 const BY_FORMAT = {
   text: ["header", "sep", "decimal", "encoding", "dates"],
@@ -24,7 +38,12 @@ export function readingCard({ decisions, overrides }) {
     "How the file was read",
     pairs("inline", [["Format", decisions.format === "text" ? "Text" : decisions.format], ...decided]),
     decisions.notes.map(({ severity, message }) => h(`div.finding.${severity}`, h("p", message))),
-    disclosure("Reading options", isOpen || Object.keys(overrides).length > 0, (open) => (isOpen = open), readingOptions(overrides, decisions)),
+    disclosure(
+      "Reading options",
+      isOpen || Object.keys(overrides).length > 0,
+      (open) => (isOpen = open),
+      readingOptions(overrides, decisions),
+    ),
   );
 }
 
@@ -32,7 +51,8 @@ export function readingCard({ decisions, overrides }) {
 export function readingOptions(overrides, decisions) {
   const { labels, choices } = store.fixed;
   const menu = (entries) => (name) => select([["", "Detect"], ...entries], overrides[name] ?? "", () => {}, { name });
-  const text = (attributes) => (name) => h("input", { name, value: [overrides[name] ?? []].flat().join("; "), ...attributes });
+  const text = (attributes) => (name) =>
+    h("input", { name, value: [overrides[name] ?? []].flat().join("; "), ...attributes });
   const controls = {
     sheet: decisions?.sheets ? menu(same(decisions.sheets)) : text({ placeholder: "Detect" }),
     header: text({ type: "number", min: 1, placeholder: "Detect" }),
@@ -44,7 +64,10 @@ export function readingOptions(overrides, decisions) {
   return h(
     "form",
     { onsubmit: readAgain },
-    h("div.fields", [...applicable, "totals", "missing"].map((name) => field(name, labels[name], control(name)))),
+    h(
+      "div.fields",
+      [...applicable, "totals", "missing"].map((name) => field(name, labels[name], control(name))),
+    ),
     h("button", { id: "read-again" }, "Read again"),
     faultOf("reading"),
   );
@@ -54,7 +77,11 @@ async function readAgain(event) {
   event.preventDefault();
   const overrides = Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value !== ""));
   if (overrides.header) overrides.header = Number(overrides.header);
-  if (overrides.missing) overrides.missing = overrides.missing.split(";").map((mark) => mark.trim()).filter(Boolean);
+  if (overrides.missing)
+    overrides.missing = overrides.missing
+      .split(";")
+      .map((mark) => mark.trim())
+      .filter(Boolean);
   await change("Reading the file again", "reading", ["PUT", "reading", overrides]);
   redraw();
 }

@@ -11,13 +11,20 @@ export function dataScreen() {
   if (unread) return [unreadCard(unread), opener()];
   if (!data) {
     return [
-      heading("Regression on counts", "Find out what goes with more or fewer visits, claims, absences or crimes, and by how much."),
+      heading(
+        "Regression on counts",
+        "Find out what goes with more or fewer visits, claims, absences or crimes, and by how much.",
+      ),
       opener(),
     ];
   }
   const size = `${counted(data.rows, "row")} and ${counted(data.columns.length, "column")}.`;
   return [
-    heading(data.name, [size, " ", data.example?.description], h("a.button.primary", { href: "#model" }, "Build a model")),
+    heading(
+      data.name,
+      [size, " ", data.example?.description],
+      h("a.button.primary", { href: "#model" }, "Build a model"),
+    ),
     faultOf("file"),
     !data.example && readingCard(data),
     previewCard(data),
@@ -31,7 +38,11 @@ export function dataScreen() {
 function unreadCard({ name, error, overrides }) {
   const giveUp = () => change("Closing", "file", ["DELETE", "reading"]).then(redraw);
   return [
-    heading(`${name} could not be read`, "Set a reading option below, or open another file.", store.data && button(`Back to ${store.data.name}`, giveUp)),
+    heading(
+      `${name} could not be read`,
+      "Set a reading option below, or open another file.",
+      store.data && button(`Back to ${store.data.name}`, giveUp),
+    ),
     card(null, problem(error, "fault"), readingOptions(overrides, null)),
   ];
 }
@@ -39,7 +50,10 @@ function unreadCard({ name, error, overrides }) {
 function opener() {
   const input = h("input.unseen", { id: "file", type: "file", onchange: () => upload(input.files) });
   const example = ({ name, description }) =>
-    h("li", button([h("strong", name), h("span", description)], () => open(name, ["POST", "example", { name }])));
+    h(
+      "li",
+      button([h("strong", name), h("span", description)], () => open(name, ["POST", "example", { name }])),
+    );
   return [
     h(
       "label.drop",
@@ -65,11 +79,18 @@ async function open(name, request) {
 async function upload([file, ...others]) {
   if (!file) return;
   const limit = store.fixed.limit;
-  const isReadable = await file.slice(0, 1).arrayBuffer().then(() => true, () => false);
+  const isReadable = await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .then(
+      () => true,
+      () => false,
+    );
   const message =
     (others.length && "Open one file at a time.") ||
     (!isReadable && `${file.name} cannot be opened. It may be a folder, or have been moved.`) ||
-    (file.size > limit && `${file.name} is larger than the limit of ${limit / 1e6} MB. Open it from the command line: countfit app FILE.`);
+    (file.size > limit &&
+      `${file.name} is larger than the limit of ${limit / 1e6} MB. Open it from the command line: countfit app FILE.`);
   if (!message) return open(file.name, ["POST", `file?${new URLSearchParams({ name: file.name })}`, file]);
   store.fault = { field: "file", message };
   go("data");

@@ -13,7 +13,8 @@ export function otherColumns() {
   return usableColumns().filter((column) => !taken.includes(column.name));
 }
 
-export const otherNumbers = () => otherColumns().filter((column) => column.kind === "number");
+export const otherNumbers = () =>
+  otherColumns().filter((column) => column.kind === "number" || column.kind === "duration");
 
 export function edit(changes) {
   Object.assign(store.draft.form, changes);
@@ -37,5 +38,9 @@ export function columnMenu(name, columns) {
 
 export function choiceMenu(name, unset, onChange = (value) => setOption(name, value)) {
   const choices = Object.entries(store.fixed.choices[name]);
-  return select(unset ? [["", unset], ...choices] : choices, store.draft.form.options[name] || (unset ? "" : choices[0][0]), onChange);
+  return select(
+    unset ? [["", unset], ...choices] : choices,
+    store.draft.form.options[name] || (unset ? "" : choices[0][0]),
+    onChange,
+  );
 }

@@ -5,11 +5,22 @@ import { h } from "../dom.js";
 import { save, store } from "../store.js";
 import { columnNamed, edit, otherColumns, usableColumns } from "./editing.js";
 
-const EQUALITIES = [["==", "is"], ["!=", "is not"]];
-const ORDERS = [[">=", "is at least"], [">", "is above"], ["<=", "is at most"], ["<", "is below"]];
+const EQUALITIES = [
+  ["==", "is"],
+  ["!=", "is not"],
+];
+const ORDERS = [
+  [">=", "is at least"],
+  [">", "is above"],
+  ["<=", "is at most"],
+  ["<", "is below"],
+];
 
 export function filterControls(form) {
-  const rows = h("div", form.conditions.map((_, place) => conditionRow(form, place)));
+  const rows = h(
+    "div",
+    form.conditions.map((_, place) => conditionRow(form, place)),
+  );
   const typed = ({ target }) => {
     form.options.where = target.value;
     form.conditions = [];
@@ -20,12 +31,28 @@ export function filterControls(form) {
     setConditions(form, [...form.conditions, newCondition(otherColumns()[0] ?? usableColumns()[0])]);
     document.getElementById(`condition-${form.conditions.length - 1}`).focus();
   };
-  const text = h("input.code", { value: form.options.where ?? "", placeholder: "All rows", spellcheck: "false", autocomplete: "off", oninput: typed });
+  const text = h("input.code", {
+    value: form.options.where ?? "",
+    placeholder: "All rows",
+    spellcheck: "false",
+    autocomplete: "off",
+    oninput: typed,
+  });
   // Menus cannot stand for whatever was typed, and must not overwrite it.
   const isTyped = () => form.options.where && !form.conditions.length;
   const adder = button("Add a condition", add, { id: "add-condition", hidden: Boolean(isTyped()) });
   text.addEventListener("input", () => (adder.hidden = Boolean(isTyped())));
-  return h("div.filter", field("where", "Filter", text, "Fit only some rows. Add conditions, or type them: age >= 18 and region == 'north'."), rows, adder);
+  return h(
+    "div.filter",
+    field(
+      "where",
+      "Filter",
+      text,
+      "Fit only some rows. Add conditions, or type them: age >= 18 and region == 'north'.",
+    ),
+    rows,
+    adder,
+  );
 }
 
 const isOrdered = (column) => column.kind === "number" || column.kind === "date";
@@ -62,15 +89,31 @@ function conditionRow(form, place) {
   const value =
     column.levels && !isOrdered(column)
       ? select(same(column.levels), condition.value, (level) => replace({ value: level }), named("Value", "-value"))
-      : h("input", { ...named("Value", "-value"), type: isOrdered(column) ? column.kind : "text", step: "any", value: condition.value, oninput: typed });
+      : h("input", {
+          ...named("Value", "-value"),
+          type: isOrdered(column) ? column.kind : "text",
+          step: "any",
+          value: condition.value,
+          oninput: typed,
+        });
   const remove = () => {
     setConditions(form, form.conditions.toSpliced(place, 1));
     document.getElementById("add-condition").focus();
   };
   return h(
     "div.condition",
-    select(same(usableColumns().map(({ name }) => name)), condition.name, (name) => replace(newCondition(columnNamed(name))), named("Column", "")),
-    select(isOrdered(column) ? [...ORDERS, ...EQUALITIES] : EQUALITIES, condition.operator, (operator) => replace({ operator }), named("Comparison", "-is")),
+    select(
+      same(usableColumns().map(({ name }) => name)),
+      condition.name,
+      (name) => replace(newCondition(columnNamed(name))),
+      named("Column", ""),
+    ),
+    select(
+      isOrdered(column) ? [...ORDERS, ...EQUALITIES] : EQUALITIES,
+      condition.operator,
+      (operator) => replace({ operator }),
+      named("Comparison", "-is"),
+    ),
     value,
     button("×", remove, { "aria-label": `Remove condition ${place + 1}` }),
   );

@@ -9,12 +9,14 @@ export const randomTermOf = (column) => ({ text: `(1 | ${column.spelled})`, colu
 
 export const isRandom = (term) => /^\(.* \| .*\)$/.test(term.text);
 
-export const uses = (terms, name) => terms.some((term) => !term.removes && !isRandom(term) && term.columns.includes(name));
+export const uses = (terms, name) =>
+  terms.some((term) => !term.removes && !isRandom(term) && term.columns.includes(name));
 
 export const has = (terms, term) => terms.some((each) => each.text === term.text);
 
 export function formulaOf({ outcome, terms, zero }) {
-  const side = (each) => each.map((term, place) => (place && !term.removes ? `+ ${term.text}` : term.text)).join(" ") || "1";
+  const side = (each) =>
+    each.map((term, place) => (place && !term.removes ? `+ ${term.text}` : term.text)).join(" ") || "1";
   return outcome ? `${outcome.text} ~ ${side(terms)}${zero ? ` | ${side(zero)}` : ""}` : "";
 }
 
@@ -23,7 +25,8 @@ export function formFor(data, before) {
   const named = (name) => data.columns.find((column) => column.name === name);
   if (before?.outcome?.columns.every(named)) {
     // A reference would turn a column back into categories after the user has made it numbers.
-    const isCategory = ([name]) => named(name) && (named(name).kind !== "number" || before.options.categorical?.includes(name));
+    const isCategory = ([name]) =>
+      named(name) && (named(name).kind !== "number" || before.options.categorical?.includes(name));
     before.options.reference = Object.fromEntries(Object.entries(before.options.reference ?? {}).filter(isCategory));
     return before;
   }

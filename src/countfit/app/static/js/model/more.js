@@ -16,19 +16,38 @@ export function moreControls(form) {
   const { labels } = store.fixed;
   const option = (name, control, hint) => field(name, labels[name], control, hint);
   // A remedy may set an option that has no control of its own.
-  const others = Object.entries(form.options).filter(([name, value]) => ![...HERE, ...ELSEWHERE].includes(name) && isSet(value));
-  const nSet = HERE.filter((name) => isSet(form.options[name])).length + others.length + form.terms.filter(isRandom).length;
+  const others = Object.entries(form.options).filter(
+    ([name, value]) => ![...HERE, ...ELSEWHERE].includes(name) && isSet(value),
+  );
+  const nSet =
+    HERE.filter((name) => isSet(form.options[name])).length + others.length + form.terms.filter(isRandom).length;
   return disclosure(
     ["More", h("span.hint", nSet ? `${nSet} set` : "zeros, trials, clusters, grouping")],
     isOpen || HERE.includes(store.fault?.field),
     (open) => (isOpen = open),
     h(
       "div.fields.two",
-      option("zeros", choiceMenu("zeros", "Nothing special", (value) => setZeros(form, value)), "For extra zeros, or where zeros were never recorded."),
-      [option("trials", trials(form), "The most that a count can be: a column or a number."), h("datalist", { id: "numbers" }, otherNumbers().map(({ name }) => h("option", { value: name })))],
+      option(
+        "zeros",
+        choiceMenu("zeros", "Nothing special", (value) => setZeros(form, value)),
+        "For extra zeros, or where zeros were never recorded.",
+      ),
+      [
+        option("trials", trials(form), "The most that a count can be: a column or a number."),
+        h(
+          "datalist",
+          { id: "numbers" },
+          otherNumbers().map(({ name }) => h("option", { value: name })),
+        ),
+      ],
       hasZeroPart(form.options.zeros) && zeroPart(form),
       columnList(form, "cluster", "Widens the intervals where rows of one clinic or person are alike."),
-      field("random", "Random effect", random(form), "Grouping: each group gets a baseline, drawn from one distribution."),
+      field(
+        "random",
+        "Random effect",
+        random(form),
+        "Grouping: each group gets a baseline, drawn from one distribution.",
+      ),
       columnList(form, "absorb", "Grouping: compares rows only within the same group."),
       option("cov", choiceMenu("cov", "Default"), "By default, robust if the family is automatic."),
       option("weights", columnMenu("weights", otherNumbers()), "How much each row counts."),
@@ -36,7 +55,12 @@ export function moreControls(form) {
       option("time", columnMenu("time", otherColumns()), "Periods or dates, to check for dependence over time."),
       option("link", choiceMenu("link", "Default"), "By default log or, with trials, logit."),
     ),
-    h("ul.pills", others.map(([name, value]) => removable(`${labels[name] ?? name}: ${[value].flat().join(", ")}`, () => setOption(name, null)))),
+    h(
+      "ul.pills",
+      others.map(([name, value]) =>
+        removable(`${labels[name] ?? name}: ${[value].flat().join(", ")}`, () => setOption(name, null)),
+      ),
+    ),
   );
 }
 
@@ -50,10 +74,14 @@ function setZeros(form, zeros) {
 
 function zeroPart({ terms, zero }) {
   const pill = (column, place) => {
-    const toggle = (isOn) => editTerms({ zero: isOn ? [...zero, termOf(column)] : zero.filter((term) => !term.columns.includes(column.name)) });
+    const toggle = (isOn) =>
+      editTerms({
+        zero: isOn ? [...zero, termOf(column)] : zero.filter((term) => !term.columns.includes(column.name)),
+      });
     return tick(`zero-${place}`, column.name, uses(zero, column.name), toggle);
   };
-  const separate = (isSame) => editTerms({ zero: isSame ? null : terms.filter((term) => !isRandom(term) && !term.text.startsWith("offset(")) });
+  const separate = (isSame) =>
+    editTerms({ zero: isSame ? null : terms.filter((term) => !isRandom(term) && !term.text.startsWith("offset(")) });
   return h(
     "fieldset.across",
     h("legend", "Predictors of the zeros"),
@@ -67,7 +95,13 @@ function trials(form) {
     form.options.trials = /^\s*\d+\s*$/.test(value) && !columnNamed(value) ? Number(value) : value.trim();
     save();
   };
-  return h("input", { list: "numbers", value: form.options.trials ?? "", placeholder: "No upper limit", autocomplete: "off", oninput: typed });
+  return h("input", {
+    list: "numbers",
+    value: form.options.trials ?? "",
+    placeholder: "No upper limit",
+    autocomplete: "off",
+    oninput: typed,
+  });
 }
 
 /** A menu for each chosen column, and one to add another. */
@@ -76,7 +110,9 @@ function columnList(form, name, hint) {
   const names = same(otherColumns().map((column) => column.name));
   const menu = (value, place) => {
     const choose = (next) => setOption(name, [...new Set(chosen.toSpliced(place, 1, next).filter(Boolean))]);
-    const further = place ? { id: `${name}-${place}`, "aria-label": `Column ${place + 1} of ${store.fixed.labels[name]}` } : {};
+    const further = place
+      ? { id: `${name}-${place}`, "aria-label": `Column ${place + 1} of ${store.fixed.labels[name]}` }
+      : {};
     return select([["", place && !value ? "Add another" : "None"], ...names], value, choose, further);
   };
   const [first, ...further] = [...chosen, ""].map(menu);
@@ -88,6 +124,9 @@ function columnList(form, name, hint) {
 function random(form) {
   const columns = otherColumns();
   const term = form.terms.find((each) => has(columns.map(randomTermOf), each));
-  const choose = (name) => editTerms({ terms: [...form.terms.filter((each) => each !== term), ...(name ? [randomTermOf(columnNamed(name))] : [])] });
+  const choose = (name) =>
+    editTerms({
+      terms: [...form.terms.filter((each) => each !== term), ...(name ? [randomTermOf(columnNamed(name))] : [])],
+    });
   return select([["", "None"], ...same(columns.map(({ name }) => name))], term?.columns[0] ?? "", choose);
 }

@@ -13,11 +13,21 @@ const spreads = new WeakMap();
 
 export function outcomeCard(form) {
   const { likely } = store.data;
-  const others = usableColumns().filter(({ name, kind }) => !likely.includes(name) && (kind === "number" || kind === "boolean"));
+  const others = usableColumns().filter(
+    ({ name, kind }) => !likely.includes(name) && (kind === "number" || kind === "boolean"),
+  );
   const column = usableColumns().find((each) => each.spelled === form.outcome?.text);
-  const choices = [["Likely counts", same(likely)], ["Other numbers", same(others.map(({ name }) => name))]];
-  const menu = select(form.outcome ? choices : [["", "Choose a column"], ...choices], column?.name ?? form.outcome?.text ?? "", choose);
-  const none = "No column looks like a count: none holds whole numbers from 0 up that vary. If yours was read as text, change its type under Data.";
+  const choices = [
+    ["Likely counts", same(likely)],
+    ["Other numbers", same(others.map(({ name }) => name))],
+  ];
+  const menu = select(
+    form.outcome ? choices : [["", "Choose a column"], ...choices],
+    column?.name ?? form.outcome?.text ?? "",
+    choose,
+  );
+  const none =
+    "No column looks like a count: none holds whole numbers from 0 up that vary. If yours was read as text, change its type under Data.";
   const spread = ({ facts, bars: sizes }) => [pairs("figures", facts), bars("Count", "Rows", sizes)];
   return card(
     "What do you count?",
@@ -38,7 +48,10 @@ export function outcomeCard(form) {
 function spreadOf(column) {
   if (!spreads.has(column)) {
     const answer = ask("POST", "spread", { outcome: column.name });
-    answer.then((value) => (answer.value = value), () => {});
+    answer.then(
+      (value) => (answer.value = value),
+      () => {},
+    );
     spreads.set(column, answer);
   }
   return spreads.get(column);

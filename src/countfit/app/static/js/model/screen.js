@@ -33,7 +33,13 @@ export function modelScreen() {
       "form.builder",
       { onsubmit: run, oninput: withdrawFault, novalidate: true },
       controls,
-      h("aside.card", { "aria-label": "Formula and Run" }, field("formula", "Formula", formula, hint), mistake, h("button.primary", { id: "run" }, "Run")),
+      h(
+        "aside.card",
+        { "aria-label": "Formula and Run" },
+        field("formula", "Formula", formula, hint),
+        mistake,
+        h("button.primary", { id: "run" }, "Run"),
+      ),
     ),
   ];
 }
@@ -47,7 +53,12 @@ function cards() {
       "Settings",
       h(
         "div.fields.two",
-        field("exposure", "Exposure", columnMenu("exposure", otherNumbers()), "Time or size at risk, if rows differ in it. Counts become rates."),
+        field(
+          "exposure",
+          "Exposure",
+          columnMenu("exposure", otherNumbers()),
+          "Time or size at risk, if rows differ in it. Counts become rates.",
+        ),
         field("family", "Family", choiceMenu("family"), "Automatic picks one from the data, and says why."),
       ),
       filterControls(form),
@@ -82,11 +93,11 @@ async function typed(formula, controls, mistake) {
 async function run(event) {
   event.preventDefault();
   await takingApart;
-  const { form, source } = store.draft;
+  const { form } = store.draft;
   const unfinished = form.conditions.findIndex(({ value }) => value === "");
   if (!form.formula.trim()) return refuse("outcome", "Choose the column that holds the counts.");
   if (unfinished >= 0) return refuse("where", `Give condition ${unfinished + 1} a value, or remove it.`);
-  const request = ["POST", "models", { source, formula: form.formula, options: optionsOf(form) }];
+  const request = ["POST", "models", { source: store.data.source, formula: form.formula, options: optionsOf(form) }];
   if (await change(`Fitting ${counted(store.data.rows, "row")}`, "formula", request)) go("results");
   else if (store.fault) go("model");
 }

@@ -33,10 +33,17 @@ const TITLES = {
 export function findingsCard(model, first) {
   const list = h("div");
   const status = h("div", { role: "status" }, h("p.waiting", "Running further checks…"));
-  const draw = (findings) => fill(list, findings.map((each) => finding(model, each)));
+  const draw = (findings) =>
+    fill(
+      list,
+      findings.map((each) => finding(model, each)),
+    );
   const finish = ({ findings }) => {
     draw(findings);
-    fill(status, findings.every(({ severity }) => severity !== "warning") && h("p.clear", "No check raised a warning."));
+    fill(
+      status,
+      findings.every(({ severity }) => severity !== "warning") && h("p.clear", "No check raised a warning."),
+    );
   };
   const checked = inTurn(`models/${model.id}/check`, list);
   draw(first);

@@ -26,13 +26,23 @@ export function effectCard(model, predictors) {
     if (by.value === variable.value) by.value = "";
     return fill(holder, plot(model, "effect", { variable: variable.value, ...(by.value && { by: by.value }) }));
   }
-  const controls = h("div", field("effect", "Across the values of", variable), predictors.length > 1 && field("effect-by", "Separately by", by));
+  const controls = h(
+    "div",
+    field("effect", "Across the values of", variable),
+    predictors.length > 1 && field("effect-by", "Separately by", by),
+  );
   return card("Expected counts", h("div.effect", controls, draw()));
 }
 
 export function diagnosticsCard(model) {
   const gallery = h("div.gallery");
-  const draw = (isOpen) => isOpen && !gallery.children.length && fill(gallery, DIAGNOSTICS.map((kind) => plot(model, kind)));
+  const draw = (isOpen) =>
+    isOpen &&
+    !gallery.children.length &&
+    fill(
+      gallery,
+      DIAGNOSTICS.map((kind) => plot(model, kind)),
+    );
   const isSmall = Number(model.rows.replaceAll(",", "")) <= MOST_ROWS_UNASKED;
   draw(isSmall);
   return card(null, disclosure("More diagnostics", isSmall, draw, gallery));

@@ -10,7 +10,9 @@ import { diagnosticsCard, effectCard, plot } from "./plots.js";
 
 export function resultsScreen() {
   const model = shownModel();
-  const edit = model.source === store.data?.source && h("a.button", { href: "#model", onclick: () => adopt(model.id) }, "Change the model");
+  const edit =
+    model.source === store.data?.source &&
+    h("a.button", { href: "#model", onclick: () => adopt(model.id) }, "Change the model");
   return [
     heading(model.title, modelLine(model), h("div.actions", modelPicker(), edit)),
     later(h("div"), remembered(`models/${model.id}`), (results) => [
@@ -19,13 +21,24 @@ export function resultsScreen() {
       h("div.gallery", card(null, plot(model, "coefficients")), card(null, plot(model, "frequencies"))),
       results.predictors.length > 0 && effectCard(model, results.predictors),
       diagnosticsCard(model),
-      h("p.closing", h("a.button.primary", { href: "#what-if" }, "Ask what if"), h("a.button", { href: "#download" }, "Download the report")),
+      h(
+        "p.closing",
+        h("a.button.primary", { href: "#what-if" }, "Ask what if"),
+        h("a.button", { href: "#download" }, "Download the report"),
+      ),
     ]),
   ];
 }
 
 function answerCard(paragraphs) {
-  const paragraph = ([lead, ...items]) => [h("p", lead), items.length > 0 && h("ul", items.map((item) => h("li", item)))];
+  const paragraph = ([lead, ...items]) => [
+    h("p", lead),
+    items.length > 0 &&
+      h(
+        "ul",
+        items.map((item) => h("li", item)),
+      ),
+  ];
   return h("section.card.prose", { id: "answer" }, h("h2", "In plain language"), paragraphs.map(paragraph));
 }
 
@@ -34,5 +47,9 @@ function tableCard(results) {
   const name = results.ratios[0]?.header[1];
   const hasRatios = Boolean(name) && name !== results.coefficients[0].header[1];
   const draw = () => fill(tables, results[store.draft.scale].map(grid));
-  return h("section.card", h("div.card-head", h("h2", "Estimates"), hasRatios && scaleSwitch(draw, `${name}s`)), draw());
+  return h(
+    "section.card",
+    h("div.card-head", h("h2", "Estimates"), hasRatios && scaleSwitch(draw, `${name}s`)),
+    draw(),
+  );
 }
