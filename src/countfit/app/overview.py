@@ -19,6 +19,8 @@ MAX_LEVELS = 500
 
 def overview(dataset: Dataset) -> dict[str, Any]:
     table, source = dataset.table, dataset.source
+    # Pandas would copy the reader's record of every column along with each one of them.
+    table.attrs = {}
     described = cf.describe(table.loc[:, ~table.columns.duplicated()])
     usable = set(table.columns[~table.columns.duplicated(keep=False)])
     facts = {line["column"]: line for line in described.to_dict("records") if line["column"] in usable}
@@ -41,7 +43,8 @@ def _note(note: dict[str, Any]) -> dict[str, str]:
 
 
 def _column(dataset: Dataset, table: pd.DataFrame, place: int, facts: dict[str, Any] | None) -> dict[str, Any]:
-    name, values, as_read = table.columns[place], table.iloc[:, place], kind_of(dataset.as_read.iloc[:, place])
+    name, values = table.columns[place], table.iloc[:, place]
+    as_read = kind_of(dataset.as_read[name] if name in dataset.conversions else values)
     column = {"name": name, "kind": kind_of(values), "first": [cell(each) for each in values.head(PREVIEW_ROWS)]}
     if facts is None or facts["type"] == "unusable":
         return column | {"problem": facts["problem"] if facts else "Another column has this name. Rename one."}

@@ -33,10 +33,12 @@ export function grid({ caption, header, rows }) {
   return [caption && h("p.caption", caption), element];
 }
 
+const unbroken = (text) => text.replace(/\bp ([<=]) /, "p\u00a0$1\u00a0");
+
 export function pairs(kind, entries) {
   return h(
     `dl.${kind}`,
-    entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+    entries.map(([name, value]) => h("div", h("dt", name), h("dd", unbroken(value)))),
   );
 }
 
