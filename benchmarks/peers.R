@@ -15,7 +15,7 @@ needs(package)
 
 data <- data.table::fread(job$file, stringsAsFactors = TRUE, data.table = FALSE)
 sum_of <- function(terms) paste(terms, collapse = " + ")
-model <- as.formula(paste("y ~", sum_of(job$predictors)))
+model <- as.formula(paste("y ~", sum_of(c(job$predictors, sprintf("(1 | %s)", unlist(job$random))))))
 two_part <- function(inflated, hurdle) {
   formula <- as.formula(paste("y ~", sum_of(job$predictors), "|", sum_of(job$zero_terms)))
   fit <- (if (job$zeros == "inflated") inflated else hurdle)(formula, data, dist = job$family)
@@ -25,8 +25,9 @@ two_part <- function(inflated, hurdle) {
 peers <- list(
   pscl = function() two_part(pscl::zeroinfl, pscl::hurdle),
   glmmTMB = function() {
-    family <- c(negbin1 = "nbinom1", genpoisson = "genpois", compoisson = "compois")[[job$family]]
-    coef(summary(glmmTMB::glmmTMB(model, data, family = getExportedValue("glmmTMB", family)())))$cond[, 1]
+    family <- switch(job$family, poisson = poisson(), negbin = glmmTMB::nbinom2(), negbin1 = glmmTMB::nbinom1(),
+                     genpoisson = glmmTMB::genpois(), compoisson = glmmTMB::compois())
+    coef(summary(glmmTMB::glmmTMB(model, data, family = family)))$cond[, 1]
   },
   glm = function() coef(summary(glm(model, poisson(), data)))[, 1],
   MASS = function() coef(summary(MASS::glm.nb(model, data)))[, 1],
@@ -37,11 +38,12 @@ peers <- list(
   },
   fixest = function() {
     # It is quickest with the categories absorbed, although it then gives them no standard errors.
-    categories <- grep("^c", job$predictors, value = TRUE)
+    categories <- c(grep("^c", job$predictors, value = TRUE), job$absorb)
     absorbed <- if (length(categories)) paste("|", sum_of(categories))
     formula <- as.formula(paste("y ~", sum_of(setdiff(job$predictors, categories)), absorbed))
     offset <- if (!is.null(job$exposure)) log(data[[job$exposure]])
-    fit <- fixest::fepois(formula, data, offset = offset, vcov = "iid", nthreads = 0, notes = FALSE)
+    vcov <- if (is.null(job$cluster)) "iid" else as.formula(paste("~", job$cluster))
+    fit <- fixest::fepois(formula, data, offset = offset, vcov = vcov, nthreads = 0, notes = FALSE)
     fixest::coeftable(fit)[, 1]
   }
 )

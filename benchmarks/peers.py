@@ -68,6 +68,7 @@ def run_in_r(peer, workload, data, file, seconds):
         "family": workload.family,
         "predictors": workload.predictors(data),
         "zero_terms": list(workload.zero_terms),
+        "random": list(workload.random),
         **workload.options,
     }
     script = Path(__file__).with_name("peers.R")

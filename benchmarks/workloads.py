@@ -20,13 +20,15 @@ class Workload:
     options: dict = field(default_factory=dict)
     # The zero part's predictors, in a two-part model.
     zero_terms: tuple[str, ...] = ()
+    # The groups that have a random intercept.
+    random: tuple[str, ...] = ()
 
     def predictors(self, data):
         return [name for name in data if name[0] in "xc"]
 
     def formula(self, data):
         zero = " | " + " + ".join(self.zero_terms) if self.zero_terms else ""
-        return "y ~ " + " + ".join(self.predictors(data)) + zero
+        return "y ~ " + " + ".join([*self.predictors(data), *(f"(1 | {name})" for name in self.random)]) + zero
 
 
 def numbers(rng, n_rows, n_columns, correlation=0.0):
@@ -82,6 +84,32 @@ def claims(rng, n_rows=1_000_000):
     return pd.DataFrame({"y": rng.poisson(years * np.exp(eta)), **columns, "years": years})
 
 
+def grouped(n_rows, sizes, theta=None):
+    """Four numbers, and rows spread at random over groups g1, g2 and so on."""
+
+    def make(rng):
+        columns, eta = numbers(rng, n_rows, 4)
+        for j, size in enumerate(sizes, start=1):
+            columns[f"g{j}"] = rng.integers(size, size=n_rows)
+            eta += rng.normal(0, 0.5, size)[columns[f"g{j}"]]
+        noise = 1.0 if theta is None else rng.gamma(theta, 1 / theta, n_rows)
+        return pd.DataFrame({"y": rng.poisson(np.exp(eta) * noise), **columns})
+
+    return make
+
+
+def movers(rng, n_workers=50_000, n_firms=2_500, n_years=10):
+    """One worker in ten moves once, and only to a firm nearby."""
+    worker, year = np.divmod(np.arange(n_workers * n_years), n_years)
+    first = rng.integers(n_firms, size=n_workers)
+    second = (first + rng.integers(-2, 3, n_workers)) % n_firms
+    moves = np.where(rng.random(n_workers) < 0.1, rng.integers(1, n_years, n_workers), n_years)
+    firm = np.where(year >= moves[worker], second[worker], first[worker])
+    columns, eta = numbers(rng, len(worker), 2)
+    eta += rng.normal(0, 0.5, n_workers)[worker] + rng.normal(0, 0.5, n_firms)[firm] + rng.normal(0, 0.2, n_years)[year]
+    return pd.DataFrame({"y": rng.poisson(np.exp(eta)), **columns, "g1": worker, "g2": firm, "g3": year})
+
+
 WORKLOADS = {
     "poisson-small": Workload(
         "Poisson, 1,000 rows, 4 numbers", poisson(1_000, 4), "poisson", ("fastglm", "glm", "statsmodels"), 0.5, 1
@@ -129,4 +157,40 @@ WORKLOADS = {
         family: Workload(f"{family}, 20,000 rows, 4 numbers", negbin(20_000, 4, theta=4), family, ("glmmTMB",), 10, 10)
         for family in ("negbin1", "genpoisson", "compoisson")
     },
+    "absorbed": Workload(
+        "Poisson, 1M rows, 4 numbers, 50,000 + 500 absorbed effects, clustered",
+        grouped(1_000_000, (50_000, 500)),
+        "poisson",
+        ("fixest",),
+        3,
+        4,
+        {"absorb": ["g1", "g2"], "cluster": "g1"},
+    ),
+    "movers": Workload(
+        "Poisson, 500k rows, 2 numbers, poorly connected workers, firms and years",
+        movers,
+        "poisson",
+        ("fixest",),
+        1,
+        1,
+        {"absorb": ["g1", "g2", "g3"]},
+    ),
+    "mixed": Workload(
+        "NB2, 50k rows, 4 numbers, random intercept for 1,000 groups",
+        grouped(50_000, (1_000,), theta=2),
+        "negbin",
+        ("glmmTMB",),
+        30,
+        50,
+        random=("g1",),
+    ),
+    "crossed": Workload(
+        "Poisson, 100k rows, 4 numbers, 5,000 by 200 crossed random intercepts",
+        grouped(100_000, (5_000, 200)),
+        "poisson",
+        ("glmmTMB",),
+        5,
+        5,
+        random=("g1", "g2"),
+    ),
 }

@@ -34,6 +34,7 @@ LAYERS = [
     "api",
     "datasets",
     "__init__",
+    "app",
     "cli",
     "__main__",
 ]

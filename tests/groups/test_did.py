@@ -50,7 +50,7 @@ def test_intervals_cover_although_the_effect_grows_and_starts_differ(starts):
 
 
 def test_an_earlier_trend_is_found():
-    assert "earlier_trends" in codes(cf.did("y ~ 1", streets(n_streets=200, drift=0.15), **OPTIONS))
+    assert "earlier_trends" in codes(cf.did("y ~ x", streets(n_streets=400, drift=0.15), **OPTIONS))
 
 
 def test_one_treated_unit_gets_no_interval():

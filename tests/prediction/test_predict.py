@@ -100,3 +100,10 @@ def test_an_unknown_type_is_refused(data):
     fit = cf.fit("y ~ x", data, family="poisson")
     assert "Did you mean 'response'?" in refusal(fit.predict, type="responses")
     assert "Did you mean 'pearson'?" in refusal(fit.residuals, "Pearson")
+
+
+@pytest.mark.parametrize("name", ["poisson", "negbin", "negbin1", "compoisson", "genpoisson", "auto"])
+def test_several_quantiles_of_one_row(name, data):
+    fit = cf.fit("y ~ x", data, family=name)
+    one, two = (fit.distribution({"x": rows}).ppf([[0.001], [0.99]]) for rows in ([0.5], [0.5, 0.5]))
+    assert one[:, 0].tolist() == two[:, 0].tolist()

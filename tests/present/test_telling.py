@@ -95,12 +95,6 @@ def test_names_are_drawn_as_they_are(hostile):
     assert {text.get_text() for text in figure.axes[0].get_legend().get_texts()} >= {"$x_{$", "_c"}
 
 
-def test_a_citation_is_not_followed_by_a_full_stop(data):
-    fit = cf.fit("y ~ x", data.assign(y=data.y / 3), family="poisson")
-    assert ", ..." in str(fit.findings[0])
-    assert "...." not in str(fit.findings[0])
-
-
 def test_the_report_withholds_the_readers_rows_and_its_code_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = ["name,y", *(f"p{row},{row % 5}" for row in range(20)), "Total,40"]

@@ -15,7 +15,7 @@ MAX_COMPARED = 8
 
 
 def results(model: Model) -> dict[str, Any]:
-    ratios, coefficients = (model.fit.summary(exponentiate)._display for exponentiate in (True, False))
+    ratios, coefficients = (model.fit.summary(exponentiate).display for exponentiate in (True, False))
     glance = model.fit.glance()
     return {
         "card": {

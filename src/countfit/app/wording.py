@@ -51,6 +51,7 @@ CHOICES = {
         "HAC": "Robust over time (HAC)",
         "bootstrap": "Bootstrap",
         "jackknife": "Jackknife",
+        "deviance": "Scaled by the deviance",
     },
     "sep": {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar", " ": "Space"},
     "decimal": {".": "Point", ",": "Comma"},

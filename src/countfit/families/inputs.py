@@ -44,7 +44,10 @@ class Predictors:
             return values.take(rows, axis=-1) if varies_by_row(values) else values
 
         taken = Predictors(self.count.take(rows, axis=-1), cut(self.dispersion), cut(self.zero), cut(self.trials))
-        taken._remembered = {key: cut(values) for key, values in self._remembered.items()}
+        taken._remembered = {
+            key: values.take(rows, axis=-1) if np.shape(values)[-1:] == self.count.shape[-1:] else values
+            for key, values in self._remembered.items()
+        }
         return taken
 
 

@@ -7,14 +7,16 @@ from countfit.present.text import as_text
 
 
 class Summary:
+    """`display` holds its title, tables and findings as plain cells."""
+
     def __init__(self, display: Display) -> None:
-        self._display = display
+        self.display = display
 
     def __repr__(self) -> str:
-        return as_text(self._display)
+        return as_text(self.display)
 
     def _repr_html_(self) -> str:
-        return as_html(self._display)
+        return as_html(self.display)
 
 
 class Findings(list[Finding]):
