@@ -9,6 +9,7 @@ from countfit.data.columns import Factor, as_factor
 from countfit.data.table import Selection
 from countfit.design.bars import Grouped
 from countfit.design.encoding import Grouping
+from countfit.design.groups import numbered
 from countfit.design.levels import match_levels
 from countfit.errors import CountfitError
 from countfit.formula.evaluate import Interpreter
@@ -38,18 +39,7 @@ def learn_groups(grouped: Grouped, selection: Selection) -> tuple[tuple[Array, .
 def _coded(column: Any) -> tuple[Array, Array]:
     if not isinstance(column, Factor) and column.dtype.kind not in "iu" and column.dtype != float:
         column = as_factor(column)
-    values = column.codes if isinstance(column, Factor) else column
-    low = values.min()
-    if values.dtype.kind in "iu" and int(values.max()) - int(low) < 2 * len(values):
-        # Identifiers are mostly small whole numbers, which need no hash table.
-        shifted = np.subtract(values, low, dtype=np.intp)
-        is_present = np.bincount(shifted) > 0
-        codes, distinct = (
-            shifted if is_present.all() else (np.cumsum(is_present) - 1)[shifted],
-            np.flatnonzero(is_present) + int(low),
-        )
-    else:
-        codes, distinct = pd.factorize(values, sort=True)
+    codes, distinct = numbered(column.codes if isinstance(column, Factor) else column)
     return codes, np.array(column.levels, dtype=object)[distinct] if isinstance(column, Factor) else distinct
 
 

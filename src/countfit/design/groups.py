@@ -18,12 +18,17 @@ from countfit.numerics.arrays import Array
 def cluster_codes(nodes: tuple[Node, ...], selection: Selection) -> Array:
     """Numbers from 0, with none unused, for the combinations of these columns."""
     values = [_column(node, selection) for node in nodes]
-    return combined(
-        [
-            pd.factorize(value.codes if isinstance(value, Factor) else value, use_na_sentinel=False)[0]
-            for value in values
-        ]
-    )
+    return combined([numbered(value.codes if isinstance(value, Factor) else value)[0] for value in values])
+
+
+def numbered(values: Array) -> tuple[Array, Array]:
+    """Each row's place among the sorted distinct values, and those."""
+    if values.dtype.kind not in "iu" or int(values.max()) - int(low := values.min()) >= 2 * len(values) or low > 2**62:
+        return pd.factorize(values, sort=True, use_na_sentinel=False)
+    # Identifiers are mostly small whole numbers, which need no hash table.
+    shifted = np.subtract(values, low, dtype=np.intp, casting="unsafe")
+    is_present = np.bincount(shifted) > 0
+    return shifted if is_present.all() else (np.cumsum(is_present) - 1)[shifted], np.flatnonzero(is_present) + int(low)
 
 
 def combined(codes: list[Array]) -> Array:

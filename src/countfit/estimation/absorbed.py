@@ -26,7 +26,7 @@ from countfit.structures.sweep import Sweep
 
 # A rough solution leaves less than this share of a collinear column.
 _DOUBT = 3e-3
-_FINAL = 1e-8
+_FINAL = 1e-7
 
 
 @dataclass
@@ -125,7 +125,7 @@ class _Top:
         if objective.regression is not None:
             guess[kept] = objective.regression.rest[: len(kept)]
         regression = sweep.regress(
-            search.panel.rows.columns, _FINAL / 100 if search.nulls or dummies.difficulty else _FINAL, guess
+            search.panel.rows.columns, _FINAL / 1e4 if search.nulls or dummies.difficulty else _FINAL, guess
         )
         # As in R, theta is held for the coefficients' errors, and the means for theta's.
         information = np.diag(np.full(n_dense, standing.dispersion_curvature))

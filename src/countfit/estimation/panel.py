@@ -45,7 +45,7 @@ class Panel:
         centres = columns.mean(axis=1)
 
         def sort(line: int) -> None:
-            np.subtract(columns[line].take(dummies.order), centres[line], out=columns[line])
+            np.subtract(columns[line].take(dummies.order, mode="clip"), centres[line], out=columns[line])
 
         list(passes.each(sort, range(len(columns)), rows.threads if len(rows) > 50_000 else 1))
         offset, weight = (part_of(values, dummies.order) for values in (rows.offsets.get("count", 0.0), rows.weight))

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from countfit.data.columns import level_name
-from countfit.design.groups import cluster_codes, levels_in_one_cluster, periods
+from countfit.design.groups import cluster_codes, levels_in_one_cluster, numbered, periods
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted, listed
 from countfit.findings import Finding
@@ -106,7 +105,7 @@ def _ways_of_clustering(result: Result, rows: Rows) -> dict[str, Array]:
     spec, formula = result.spec, result.encoding.formula
     if spec.is_auto and formula.absorbs and not spec.cov and not spec.cluster:
         largest = max(range(len(formula.groups)), key=lambda which: len(result.encoding.groupings[which]))
-        codes = pd.factorize(rows.groups[largest])[0]
+        codes = numbered(rows.groups[largest])[0]
         return {spec.absorb[largest]: codes} if codes.max() + 1 >= FEW_CLUSTERS else {}
     return {
         name: cluster_codes(nodes, rows.selection) for name, nodes in zip(spec.cluster, formula.clusters, strict=True)

@@ -22,7 +22,7 @@ from countfit.structures.sweep import Dummies, Regression, Run, Sweep
 # The rest effects can all move a long way together, while no row's mean moves at all.
 _REST_REACH = 0.05
 # Newton's method forgives a rough solution of each step's equations.
-_ROUGH = 1e-2
+_ROUGH = 1e-3
 
 
 @dataclass(frozen=True)
@@ -85,20 +85,20 @@ class Absorbed:
             pull = standing.cross / (standing.information + TINY)
             columns = np.vstack([columns, pull])
         self.regression = regression = sweep.regress(
-            columns, _ROUGH / 10, None if self.regression is None else self.regression.rest
+            columns, _ROUGH, None if self.regression is None else self.regression.rest
         )
         gram = regression.gram.copy()
         if self.has_theta:
             gram[-1, -1] += standing.dispersion_curvature - pull @ standing.cross
         solve_dense, is_concave = uphill_solver(gram, self.reach[:n_dense]) if n_dense else (np.positive, True)
-        floor = np.array([1e-28 * standing.information.sum()])
+        # Below this, a gradient is rounding error.
+        floor = max(1e-19 * self.unit, 1e-28 * standing.information.sum())
 
         def solve(gradient: Array) -> Array:
             dense, rest = gradient[:n_dense] * self.unit, gradient[n_dense:] * self.unit
             step = solve_dense(dense - regression.rest @ rest)
-            return np.concatenate(
-                [step, sweep.solve(rest[None], _ROUGH / 10, None, floor)[0][0] - step @ regression.rest]
-            )
+            enough = np.array([max(_ROUGH**2 * sweep.size(rest), floor)])
+            return np.concatenate([step, sweep.solve(rest[None], enough)[0][0] - step @ regression.rest])
 
         return solve, is_concave
 
@@ -148,6 +148,9 @@ class Absorbed:
             step = score / run.totals(each.curvature["count", "count"])
             largest = np.abs(step).max()
             if not largest > 1e-9:
+                if largest > 1e-14:
+                    # The other effects' equations are solvable only if these scores sum to 0 in each group.
+                    each.score["count"] = each.score["count"] - each.curvature["count", "count"] * run.spread(step)
                 break
             if largest > 0.3 and not self.family.is_canonical:
                 # Far from its maximum, the negative binomial's observed curvature overshoots.

@@ -51,7 +51,7 @@ class Dummies:
         by_group = sparse.csr_array(
             (np.ones(n_rows, dtype=np.int8), codes[0], np.arange(n_rows + 1)), (n_rows, n_levels[0])
         ).tocsc()
-        self.order, self.bounds = by_group.indices, by_group.indptr
+        self.order, self.bounds = by_group.indices.astype(np.intp, copy=False), by_group.indptr
         self.rest_bounds = np.cumsum([0, *n_levels[1:]])
         self.n_rest = int(self.rest_bounds[-1])
         self.rest = np.array(
@@ -73,10 +73,12 @@ class Dummies:
         self.difficulty = 0
 
     def rest_totals(self, run: Run, values: Array) -> Array:
-        return sum((np.bincount(places[run.rows], values, self.n_rest) for places in self.rest), np.zeros(self.n_rest))
+        totals: list[Array] = [np.bincount(places[run.rows], values, self.n_rest) for places in self.rest]
+        return sum(totals[1:], totals[0]) if totals else np.zeros(0)
 
     def rest_values(self, rows: slice, effects: Array) -> Any:
-        return sum(effects.take(places[rows], axis=-1) for places in self.rest)
+        values = [effects.take(places[rows], axis=-1, mode="clip") for places in self.rest]
+        return sum(values[1:], values[0]) if values else 0.0
 
     def by_grouping(self, first: Array, rest: Array) -> list[Array]:
         return [first, *(rest[..., start:stop] for start, stop in pairwise(self.rest_bounds))]
@@ -131,7 +133,7 @@ class Sweep:
             return [weighted @ within.T, totals.reshape(len(columns), dummies.n_rest)]
 
         gram, totals = passes.total(of_run, dummies.runs, dummies.threads)
-        rest, left = self.solve(totals, tolerance, guess, 1e-28 * gram.diagonal())
+        rest, left = self.solve(totals, tolerance**2 * gram.diagonal(), guess)
         # In this form, what the solver left undone has only a second-order effect.
         gram = gram - (totals + left) @ rest.T
         return Regression((gram + gram.T) / 2, means, rest)
@@ -141,8 +143,11 @@ class Sweep:
             return regression.means
         return regression.means - (self._links @ regression.rest.T).T / self.group_weights
 
-    def solve(self, rights: Array, tolerance: float, guess: Array | None, floors: Array) -> tuple[Array, Array]:
-        """The rest effects for each line of `rights`, and the residuals. Those below `floors` are rounding error."""
+    def size(self, right: Array) -> float:
+        return float(right**2 @ (1 / self.rest_weights))
+
+    def solve(self, rights: Array, enough: Array, guess: Array | None = None) -> tuple[Array, Array]:
+        """The rest effects for each line of `rights`, and the residuals, whose `size` is brought down to `enough`."""
         dummies = self.dummies
         found, left = np.zeros_like(rights) if guess is None else guess.copy(), np.zeros_like(rights)
         unsolved = list(range(len(rights))) if dummies.n_rest else []
@@ -150,7 +155,6 @@ class Sweep:
             times, precondition = self._operators(dummies.difficulty)
 
             def of_line(line: int, times: Any = times, precondition: Any = precondition) -> bool:
-                enough = max(tolerance**2 * (rights[line] ** 2 @ (1 / self.rest_weights)), floors[line])
                 left[line] = rights[line] - times(found[line]) if found[line].any() else rights[line]
                 return _conjugate_gradients(
                     times,
@@ -158,7 +162,7 @@ class Sweep:
                     found[line],
                     left[line],
                     self.rest_weights,
-                    enough,
+                    enough[line],
                     _PATIENCE[dummies.difficulty],
                 )
 
