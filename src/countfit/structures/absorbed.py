@@ -98,7 +98,9 @@ class Absorbed:
             dense, rest = gradient[:n_dense] * self.unit, gradient[n_dense:] * self.unit
             step = solve_dense(dense - regression.rest @ rest)
             enough = np.array([max(_ROUGH**2 * sweep.size(rest), floor)])
-            return np.concatenate([step, sweep.solve(rest[None], enough)[0][0] - step @ regression.rest])
+            own = sweep.solve(rest[None], enough)[0][0]
+            # A step that gains nothing only moves the effects against each other, and would never end.
+            return np.concatenate([step, own * (own @ rest > 1e4 * floor) - step @ regression.rest])
 
         return solve, is_concave
 

@@ -178,7 +178,8 @@ class Sweep:
             return self._times, lambda vector: vector / self.rest_weights
         matrix = self.assembled
         if difficulty == 1 and self.dummies.n_rest > _DENSE:
-            diagonal = np.maximum(matrix.diagonal(), 0.0) + _RIDGE * self.rest_weights
+            # A level that no one leaves has nothing on the diagonal but rounding error.
+            diagonal = np.maximum(matrix.diagonal(), 1e-4 * self.rest_weights)
             return matrix.__matmul__, lambda vector: vector / diagonal
         return matrix.__matmul__, self._factorised
 
