@@ -13,26 +13,36 @@ from countfit.findings import Finding
 from countfit.version import VERSION
 
 if TYPE_CHECKING:
+    from countfit import rates, spatial
     from countfit.api.across import anova, compare, describe, vuong
     from countfit.api.fitting import fit, load
     from countfit.api.model import Fit
     from countfit.data.reading.read import read
     from countfit.design.spec import LARGEST
+    from countfit.events.fitting import fit_events
+    from countfit.events.model import EventsFit
+    from countfit.series.model import SeriesFit, fit_series
 
 __version__ = VERSION
 __all__ = [
     "LARGEST",
     "CountfitError",
     "CountfitWarning",
+    "EventsFit",
     "Finding",
     "Fit",
+    "SeriesFit",
     "anova",
     "compare",
     "datasets",
     "describe",
     "fit",
+    "fit_events",
+    "fit_series",
     "load",
+    "rates",
     "read",
+    "spatial",
     "vuong",
 ]
 
@@ -43,10 +53,16 @@ _HOMES = {
     "Fit": "api.model",
     "read": "data.reading.read",
     "LARGEST": "design.spec",
+    **dict.fromkeys(["fit_series", "SeriesFit"], "series.model"),
+    "fit_events": "events.fitting",
+    "EventsFit": "events.model",
 }
+_PACKAGES = ("rates", "spatial")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"countfit.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'countfit' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"countfit.{_HOMES[name]}"), name)

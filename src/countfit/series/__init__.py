@@ -1,0 +1,1 @@
+"""Counts in time: a log-linear autoregression on past counts and past means."""
