@@ -21,7 +21,7 @@ from countfit.prediction.predict import Target
 # each group of a panel match nothing.
 _FEWEST, _SHARE = 8, 0.45
 _MOST_COLUMNS = 12
-_MOST_SEARCHED = 100_000
+_MOST_SEARCHED = 20_000
 _TIME_LIKE = re.compile(r"year|quarter|month|week|day|date|hour|time|period|wave|visit|^t$", re.IGNORECASE)
 
 
@@ -68,7 +68,17 @@ def _orders(fitted: Target, everything: Selection, lagged: str) -> Iterator[Arra
     for group in ([], *panels):
         for timing in timings:
             if keys := group + timing:
-                yield np.lexsort([ranks[name] for name in reversed(keys)])[:_MOST_SEARCHED]
+                yield _first_in_order([ranks[name] for name in keys])
+
+
+def _first_in_order(keys: list[Array]) -> Array:
+    """A large table is cut to its first groups and periods before it is sorted."""
+    rows = np.arange(len(keys[0]))
+    for key in keys:
+        if len(rows) > 2 * _MOST_SEARCHED:
+            values = key[rows]
+            rows = rows[values <= np.quantile(values[:: len(values) // 2_000 | 1], _MOST_SEARCHED / len(values))]
+    return rows[np.lexsort([key[rows] for key in reversed(keys)])[:_MOST_SEARCHED]]
 
 
 def _ranks(selection: Selection, name: str) -> Array | None:
@@ -77,7 +87,11 @@ def _ranks(selection: Selection, name: str) -> Array | None:
     except CountfitError:
         # A column that the model does not use need not be fit for use.
         return None
-    return column.codes if isinstance(column, Factor) else pd.factorize(column, sort=True)[0]
+    if isinstance(column, Factor):
+        return column.codes
+    # Fractions are measurements, and name no group.
+    is_measurement = column.dtype.kind == "f" and (column[:100] % 1 > 0).any() and not _TIME_LIKE.search(name)
+    return None if is_measurement else pd.factorize(column, sort=True)[0]
 
 
 def _is_shifted(x: Array, y: Array) -> bool:
@@ -92,12 +106,16 @@ def _is_shifted(x: Array, y: Array) -> bool:
     if len(telling) < _FEWEST:
         return False
     frequencies = np.bincount(codes[n:][codes[n:] >= 0], minlength=len(distinct)) / n
-    by_chance = frequencies[codes[telling]].sum()
+
+    def matches(shift: int) -> int:
+        rows = telling[(telling >= shift) & (telling - shift < n)]
+        return int(np.count_nonzero(x[rows] == y[rows - shift]))
+
     for best in np.argpartition(harmony, -3)[-3:]:
-        sources = telling - (best if best < n else best - len(harmony))
-        inside = (sources >= 0) & (sources < n)
-        excess = np.count_nonzero(x[telling[inside]] == y[sources[inside]]) - by_chance
-        if excess >= max(_FEWEST, _SHARE * (len(telling) - by_chance), 5 * np.sqrt(by_chance)):
+        shift = best if best < n else best - len(harmony)
+        # In sorted rows, long runs match at the next shift just as well. A true lag matches at one alone.
+        by_chance = max(frequencies[codes[telling]].sum(), matches(shift - 1), matches(shift + 1))
+        if matches(shift) - by_chance >= max(_FEWEST, _SHARE * (len(telling) - by_chance), 4 * np.sqrt(by_chance)):
             return True
     return False
 

@@ -101,11 +101,6 @@ def read_times(times: Any, start: Any, end: Any) -> tuple[Clock, Array]:
         raise CountfitError(
             "times must hold at least three different moments, or nothing can be told of their pattern."
         )
-    if elapsed.min() > 3 * np.ptp(elapsed) and start == 0.0:
-        raise CountfitError(
-            f"The watch is taken to begin at 0, but the first event is at {elapsed.min():,.10g}, as if the times were "
-            "years or timestamps. Give the moment when it began as start=, just above 0 if that is so."
-        )
     return Clock(origin, length, zone), elapsed
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from countfit.api.model import warn
 from countfit.data.passes import numerical_work
@@ -14,11 +15,9 @@ from countfit.events.clock import read_times, untied
 from countfit.events.model import EventsFit
 from countfit.events.process import Process
 from countfit.events.region import apart, read_places
-from countfit.events.search import Maximum, in_space, in_time
+from countfit.events.search import CHANCE_GAIN, Maximum, in_space, in_time
 from countfit.findings import Finding
-
-# By the number of parameters: the gain in log-likelihood that independent events pass about one time in twenty.
-_CHANCE_GAIN = {3: 3.5, 4: 5.5}
+from countfit.numerics.arrays import Array
 
 
 def fit_events(
@@ -58,6 +57,13 @@ def fit_events(
         raise CountfitError("planar and bandwidth describe a map, so they need coords. Give that, or leave them out.")
     if bandwidth is not None and not (isinstance(bandwidth, float) and bandwidth == math.inf):
         bandwidth = check_positive("bandwidth", bandwidth)
+    indexed = coords[0] if isinstance(coords, list | tuple) and coords else coords
+    is_indexed = isinstance(times, pd.Series) and isinstance(indexed, pd.Series | pd.DataFrame)
+    if is_indexed and not times.index.equals(indexed.index):
+        raise CountfitError(
+            "times and coords have different indexes, so their rows may not match. Take both from one table or, to "
+            "match them by position, pass times.to_numpy()."
+        )
     generator = check_seed(seed)
     with numerical_work():
         clock, elapsed = read_times(times, start, end)
@@ -72,10 +78,23 @@ def fit_events(
         else:
             places, moved = apart(region, places[order], generator)
             best, notes = in_space(elapsed, places, clock.length, region, bandwidth), notes + moved
-        findings = tuple(_findings(best, clock.length))
+        findings = (
+            *(_late_start(elapsed) if start is None and not clock.is_dates else ()),
+            *_findings(best, clock.length),
+        )
         fitted = EventsFit(Process(clock, elapsed, places, region, best), order, findings, tuple(notes))
     warn(findings)
     return fitted
+
+
+def _late_start(elapsed: Array) -> Iterator[Finding]:
+    if elapsed[0] > 3 * (elapsed[-1] - elapsed[0]):
+        yield Finding(
+            "boundary",
+            "warning",
+            f"The watch is taken to begin at 0, but the first event is at {elapsed[0]:,.10g}, and so long a silence "
+            "decides the fit. If the times are years or timestamps, give the moment when it began as start=.",
+        )
 
 
 def _findings(best: Maximum, length: float) -> Iterator[Finding]:
@@ -86,7 +105,7 @@ def _findings(best: Maximum, length: float) -> Iterator[Finding]:
         yield Finding(
             "boundary", "note", "No event seems to trigger another, so the branching is 0 and nothing decays."
         )
-    elif gain < _CHANCE_GAIN[len(best.point)]:
+    elif gain < CHANCE_GAIN[len(best.point)]:
         yield Finding(
             "boundary",
             "warning",
@@ -101,7 +120,7 @@ def _findings(best: Maximum, length: float) -> Iterator[Finding]:
         )
     if not best.converged:
         yield Finding("not_converged", "warning", "The search found no maximum, so the estimates cannot be trusted.")
-    if branching >= 1:
+    if branching >= 1 and gain >= CHANCE_GAIN[len(best.point)]:
         yield Finding(
             "explosive",
             "warning",

@@ -9,8 +9,8 @@ from countfit.events.likelihood import Smooth, offspring_due
 from countfit.events.region import Region
 from countfit.numerics.arrays import Array
 
-# Pairs are gathered while the kernel is above exp(-14) of its peak, and serve while that is below exp(-10).
-_GATHERED, _ENOUGH = 14.0, 10.0
+# Pairs are gathered while the kernel is above exp(-16) of its peak, and serve while that is below exp(-12).
+_GATHERED, _ENOUGH = 16.0, 12.0
 _TARGETS = 1_000
 
 

@@ -16,6 +16,8 @@ from countfit.solver.newton import Solution, Status, maximise
 
 _SAMPLE, _NEAREST = 2_000, 16
 _ROUNDS = 12
+# By the number of parameters: a gain in log-likelihood that independent events pass less than one time in twenty.
+CHANCE_GAIN = {3: 3.5, 4: 5.5}
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def _maximum(
     likelihood: Likelihood | None, solution: Solution | None, density: Reals, n: int, length: float
 ) -> Maximum:
     null = float(n * (math.log(n / length) - 1 + np.mean(np.log(density))))
-    if likelihood is None or solution is None or not solution.evaluation.value > null + 1e-6:
+    if likelihood is None or solution is None or not _counts(solution, null, length):
         size = 4 if np.ndim(density) else 3
         covariance = np.full((size, size), np.nan)
         covariance[0, 0] = 1 / n
@@ -52,6 +54,12 @@ def _maximum(
     covariance = inverse(curvature)
     converged = solution.status is Status.CONVERGED and bool(np.isfinite(covariance).all())
     return Maximum(point, covariance, solution.evaluation.value, null, converged, chances)
+
+
+def _counts(solution: Solution, null: float, length: float) -> bool:
+    """Any chance rise in the rate is fitted a little better by endless triggering that never fades. That is no gain."""
+    is_endless = np.exp(solution.point[2]) * length < 1
+    return bool(solution.evaluation.value - null > (CHANCE_GAIN[len(solution.point)] if is_endless else 1e-6))
 
 
 def _start(times: Array, length: float, share: float, decay: float) -> list[float]:
@@ -72,9 +80,8 @@ def in_time(times: Array, length: float) -> Maximum:
         maximise(likelihood, np.array(_start(times, length, shares[place], decays[place])), drift_gain=1e-6)
         for place in peaks[np.argsort(-gains[peaks])][:4]
     ]
-    return _maximum(
-        likelihood, max(solutions, key=lambda each: each.evaluation.value, default=None), 1.0, len(times), length
-    )
+    maxima = [_maximum(likelihood, solution, 1.0, len(times), length) for solution in (None, *solutions)]
+    return max(maxima, key=lambda each: each.loglik)
 
 
 def in_space(times: Array, places: Array, length: float, region: Region, bandwidth: float | None) -> Maximum:

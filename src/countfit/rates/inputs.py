@@ -10,7 +10,7 @@ from countfit.data.sources import PandasTable
 from countfit.data.table import Selection
 from countfit.design.options import is_number
 from countfit.design.values import MAX_COUNT
-from countfit.errors import CountfitError
+from countfit.errors import CountfitError, counted
 from countfit.numerics.arrays import Array
 
 
@@ -68,7 +68,9 @@ def beside(name: str, given: Any, first: "pd.Series[Any]") -> "pd.Series[Any]":
     if len(series) == 1 and not pd.api.types.is_list_like(given):
         return series
     if len(series) != len(first):
-        raise CountfitError(f"{name} has {len(series):,} values where {len(first):,} are needed, one for each row.")
+        raise CountfitError(
+            f"{name} has {counted(len(series), 'value')} where {len(first):,} are needed, one for each row."
+        )
     if series.index.equals(first.index) or not (has_names(series) and has_names(first)):
         if isinstance(given, pd.Series) and not series.index.equals(first.index) and _is_shuffled(series, first):
             raise CountfitError(f"{name} has its rows in another order. Take all the columns from one table.")

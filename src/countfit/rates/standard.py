@@ -143,7 +143,7 @@ def _in_groups(of_group: Callable[..., Any], by: Any, y: "pd.Series[float]", *ot
     groups = beside("by", by, y)
     missing = groups.isna().to_numpy()
     require("by", groups, np.full(len(groups), np.nan), missing, "known")
-    members = groups.groupby(groups.array, observed=True).indices
+    members = groups.groupby(pd.Index(groups), observed=True).indices
     records = [asdict(of_group(*(column[rows] for column in columns))) for rows in members.values()]
     table = pd.DataFrame(records, pd.Index(list(members), name=groups.name))
     return table.drop(columns=["level", "per"], errors="ignore")

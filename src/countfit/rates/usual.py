@@ -19,7 +19,8 @@ from countfit.prediction.distribution import tails
 # Twice the gain in log-likelihood that chance gives the negative binomial one time in ten. The bar is low, since
 # limits that are too narrow cost far more than limits that are a little wide.
 _WIDER = 1.64
-# A count stays out of the estimate if chance would put one so far out in this share of charts.
+# A count stays out of the estimate if chance would put one so far out in this share of charts. A short chart knows its
+# own spread poorly, so there the bar is as high as for 100 counts.
 _OUTLYING = 0.01
 _SUSPECTS = 0.1
 
@@ -64,18 +65,16 @@ def usual_of(y: Array, exposure: Array, family: str, rate: float | None, theta: 
     kept = np.ones(len(y), dtype=bool)
     if rate is not None and (theta is not None or family == "poisson"):
         return Usual(rate, theta or math.inf), kept
-    if not y.any():
-        raise CountfitError("There are no events from which to estimate limits. Give rate= and family='poisson'.")
+    if rate is None and not y.any():
+        raise CountfitError("There are no events from which to estimate limits. Give the usual rate as rate=.")
     centre = float(np.median(y / exposure)) or float(y.sum() / exposure.sum())
     distance = np.abs(np.sqrt(y) - np.sqrt(centre * exposure))
     if len(y) >= 5:
         kept[np.argsort(-distance, kind="stable")[: math.ceil(_SUSPECTS * len(y))]] = False
-    if not y[kept].any():
-        kept[:] = True
     while True:
         # Whatever the evidence for it, the wider family judges who returns: trimming has hidden some of that evidence.
         usual = _fitted(y[kept], exposure[kept], family != "poisson", rate, theta)
-        returning = ~kept & (usual.p_values(y, exposure) > _OUTLYING / len(y) / max(1, 100 / len(y)) ** 2)
+        returning = ~kept & (usual.p_values(y, exposure) > _OUTLYING / max(len(y), 100))
         if not returning.any():
             break
         kept |= returning
@@ -87,6 +86,9 @@ def usual_of(y: Array, exposure: Array, family: str, rate: float | None, theta: 
 
 
 def _fitted(y: Array, exposure: Array, is_wide: bool, rate: float | None, theta: float | None) -> Usual:
+    if not y.any():
+        # Half an event stands in for none, which would make any event a signal.
+        return Usual(rate or 0.5 / float(exposure.sum()), theta or math.inf)
     if not is_wide:
         return Usual(rate or float(y.sum() / exposure.sum()), math.inf)
     spec = make_spec("y ~ 0" if rate else "y ~ 1", family="negbin", exposure="exposure", theta=theta)

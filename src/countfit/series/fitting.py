@@ -67,7 +67,8 @@ def run(spec: ModelSpec, dynamics: Dynamics, table: Table) -> Series:
         columns[name] = count_history[depth - lag : n - lag]
     rows = periods.take(np.arange(depth, n))
     rows.numbers.update({name: [column] for name, column in columns.items()})
-    wider = with_columns(encoding, list(columns))
+    # The time column has done its job, and in forms that an ordinary fit does not read.
+    wider = with_columns(replace(encoding, formula=replace(encoding.formula, time=None)), list(columns))
 
     def fit_with(family: str, encoding: Encoding) -> tuple[Result, Rows, Model]:
         glm = estimate(spec, FAMILIES[family], encoding, rows, dropped.count)

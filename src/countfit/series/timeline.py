@@ -1,21 +1,28 @@
 """The rows of a series in time order, with none missing, and the periods that follow them."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from countfit.data.columns import Factor, to_series
+from countfit.data.sources import as_table
+from countfit.data.table import Selection
 from countfit.design.encode import FittedData
 from countfit.design.groups import periods
 from countfit.design.rows import Rows
 from countfit.design.values import subject
 from countfit.errors import CountfitError, counted
 from countfit.findings import Finding
-from countfit.formula import operators
+from countfit.formula import operators, tree
 from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Name, Node
 from countfit.numerics.arrays import Array
+
+_MONTH_OR_QUARTER = re.compile(r"[12]\d{3}(-(0[1-9]|1[0-2])|-?Q[1-4])")
+_MOST_COLUMNS = 30
 
 
 def positions_of(rows: Rows) -> Array:
@@ -25,10 +32,10 @@ def positions_of(rows: Rows) -> Array:
 def in_time_order(data: FittedData, time: Node | None, dropped: tuple[Finding, ...]) -> Rows:
     rows = data.rows
     if time is None:
-        _require_time_order(rows)
-        steps = np.diff(positions_of(rows))
+        if ((steps := np.diff(positions_of(rows))) == 1).all():
+            _require_time_order(rows)
     else:
-        ticks = periods(time, rows.selection)
+        ticks = _ticks(labels_of(rows, time))
         order = np.argsort(ticks, kind="stable")
         rows, steps = rows.take(order), np.diff(ticks[order])
         if not steps.all():
@@ -59,27 +66,52 @@ def in_time_order(data: FittedData, time: Node | None, dropped: tuple[Finding, .
     )
 
 
+def _ticks(labels: "pd.Index[Any]") -> Array:
+    name = str(labels.name or "index")
+    return periods(tree.name(name), Selection(as_table({name: labels})))
+
+
 def _require_time_order(rows: Rows) -> None:
-    """Without `time` the table's order is taken for time's, which an index of dates can belie."""
-    index = rows.selection.index
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and not (index.is_monotonic_increasing and index.is_unique):
+    """Without `time` the table's order is taken for time's, which dates in its index or its columns can belie."""
+    selection, index = rows.selection, rows.selection.index
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and len(index) > 2:
+        dates = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+        if dates.hasnans or (np.diff(_ticks(dates)) != 1).any():
+            raise CountfitError(
+                "The table's index holds dates that are out of order, repeated, or have gaps. Make them a column with "
+                "data.reset_index() and give it as time=, or drop them if the rows are consecutive as they stand."
+            )
+        return
+    names, clocks = selection.table.names[:_MOST_COLUMNS], []
+    selection.table.prepare(names)
+    for name in names:
+        # A column that the model does not use need not be fit for use.
+        with suppress(ValueError):
+            labels = labels_of(rows, tree.name(name))
+            if isinstance(labels, pd.DatetimeIndex) and not labels.hasnans:
+                clocks.append(labels)
+    if clocks and not any(len(each) < 3 or (each.is_unique and (np.diff(_ticks(each)) == 1).all()) for each in clocks):
         raise CountfitError(
-            "The table's index holds dates that are out of order or repeated. Use data.sort_index(), or make them "
-            "a column and give it as time=."
+            f"The dates in {clocks[0].name!r} are out of order, repeated, or have gaps, so the rows are not "
+            f'consecutive periods as they stand. Give time="{clocks[0].name}", or number the periods in a column.'
         )
 
 
 def labels_of(rows: Rows, time: Node | None) -> "pd.Index[Any]":
-    """What each period is called."""
+    """What each period is called. Months and quarters, written 2024-03 and 2024Q1, become their first days."""
     if time is None:
         return rows.selection.index
-    value = Interpreter(rows.selection).value(time)
-    dates = operators.dates(value)
-    if dates is None and isinstance(value, Factor) and not any(isinstance(level, str) for level in value.levels):
+    value, name = Interpreter(rows.selection).value(time), time.name if isinstance(time, Name) else time.text
+    if not isinstance(value, Factor) and np.ndim(value) != 1:
+        raise time.place.error(f"{time.text} must give one value for each row.")
+    if (dates := operators.dates(value)) is not None:
+        value = dates
+    elif isinstance(value, Factor) and not any(isinstance(level, str) for level in value.levels):
         value = operators.numbers(value)
-    return pd.Index(
-        to_series(value if dates is None else dates), name=time.name if isinstance(time, Name) else time.text
-    )
+    elif isinstance(value, Factor) and all(_MONTH_OR_QUARTER.fullmatch(str(level)) for level in value.levels):
+        firsts = pd.DatetimeIndex([pd.Period(level).start_time for level in value.levels])
+        value = value.mapped(firsts.to_numpy(), np.datetime64("NaT", "us"))
+    return pd.Index(to_series(value), name=name)
 
 
 def following(labels: "pd.Index[Any]", steps: int) -> "pd.Index[Any] | None":

@@ -31,9 +31,7 @@ def neighbours(
     if (k is None) == (within is None):
         raise CountfitError("Give either k, as in k=5 for the five nearest, or a distance, as in within=50.")
     first = numbers("latitude", latitude)
-    second = numbers(
-        "longitude", beside("longitude", np.atleast_1d(longitude) if np.isscalar(longitude) else longitude, first)
-    )
+    second = numbers("longitude", beside("longitude", [longitude] if np.isscalar(longitude) else longitude, first))
     columns, n = (first.to_numpy(), second.to_numpy()), len(first)
     if n < 2:
         raise CountfitError("One place has no neighbours. Give the coordinates of all places.")
