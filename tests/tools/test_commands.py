@@ -29,8 +29,8 @@ def test_rates_and_plans(run):
     assert run("rate 11 800 --versus 23 3011 --json")["p_value"] == pytest.approx(0.136634447064)
     assert run("rate 5 1 --versus 0 1 --json")["estimate"] == "Infinity"
     assert "4.795 to 18.39" in run("rate 10 1")
-    assert run("sample-size 2 1.2 --json")["n"] == 217
-    assert run("sample-size 2 1.2 --n 130 --json")["power"] == pytest.approx(0.58365653392, abs=2e-4)
+    assert run("plan 2 1.2 --json")["n"] == 217
+    assert run("plan 2 1.2 --n 130 --json")["power"] == pytest.approx(0.58365653392, abs=2e-4)
 
 
 @pytest.mark.parametrize("command", ["chart", "funnel"])
@@ -60,7 +60,7 @@ def test_events(run):
     ("line", "message"),
     [
         ("rate 1.5 3", "whole number"),
-        ("sample-size 2 1.2 --n 5 --power 0.9", "one of the two"),
+        ("plan 2 1.2 --n 5 --power 0.9", "one of the two"),
         ("chart series.csv typo", "no column"),
         ("chart series.csv x", "row 1"),
         ("chart series.csv y --plot series.csv", "would replace"),

@@ -17,7 +17,7 @@ _PICTURES = ("png", "svg", "pdf")
 
 def register(subparsers: Any) -> None:
     def command(run: Any, usage: str, summary: str, example: str, *, plots: bool = True) -> Any:
-        name = f"countfit {run.__name__.replace('_', '-')}"
+        name = f"countfit {run.__name__}"
         parser: ArgumentParser = add_command(
             subparsers, run, f"{name} {usage} [options]", summary, f"example:\n  {name} {example}"
         )
@@ -36,7 +36,7 @@ def register(subparsers: Any) -> None:
     flag("--per", type=float, metavar="N", help="show the rate per so many units of exposure")
     flag("--level", type=float, default=0.95, help="of the interval (default: 0.95)")
 
-    flag = command(sample_size, "RATE RATIO", "plan a study of two rates", "0.8 0.85 --exposure 0.75 --theta 2.5")
+    flag = command(plan, "RATE RATIO", "plan a study of two rates", "0.8 0.85 --exposure 0.75 --theta 2.5")
     flag("rate", type=float, metavar="RATE", help="in the first group, per unit of exposure")
     flag("ratio", type=float, metavar="RATIO", help="the second group's rate over the first's")
     flag("--exposure", type=float, default=1, help="of each subject (default: 1)")
@@ -98,12 +98,12 @@ def rate(arguments: Namespace) -> str:
     return _output(arguments, ratio, vars(ratio))
 
 
-def sample_size(arguments: Namespace) -> str:
+def plan(arguments: Namespace) -> str:
     if arguments.n is not None and arguments.power is not None:
         raise cf.CountfitError("--n and --power follow from each other. Give one of the two.")
     options = _given(arguments, "n rate ratio exposure power alpha theta allocation")
-    plan = cf.rates.sample_size(**options) if arguments.n is None else cf.rates.power(**options)
-    return _output(arguments, plan, vars(plan) | {"n_second": plan.n_second, "power": plan.power})
+    study = cf.rates.sample_size(**options) if arguments.n is None else cf.rates.power(**options)
+    return _output(arguments, study, vars(study) | {"n_second": study.n_second, "power": study.power})
 
 
 def chart(arguments: Namespace) -> str:
