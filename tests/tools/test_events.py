@@ -69,6 +69,14 @@ def test_a_hot_spot_is_not_taken_for_triggering():
     assert covered(fits, [1, 0.5, 0.5, 0.2]) > 0.85
 
 
+def test_wide_faint_triggering_is_found_or_said_to_be_out_of_reach(monkeypatch):
+    table = processes.events(400, 0, background=8, spread=0.5, decay=0.1, branching=0.45)
+    tidy = cf.fit_events(table["time"], 400, table[["x", "y"]]).tidy(level=0.999)
+    assert list(tidy["conf_low"] < [8, 0.45, 0.1, 0.5]) == list(tidy["conf_high"] > [8, 0.45, 0.1, 0.5]) == [True] * 4
+    monkeypatch.setattr("countfit.events.search.MOST_PAIRS", 0)
+    assert "not_converged" in codes(cf.fit_events(table["time"], 400, table[["x", "y"]]))
+
+
 def test_degrees_across_the_date_line_are_kilometres():
     table = processes.events(300, 0, spread=0.2)
     east = 180 + (table["x"] - 5) / 111.195 / math.cos(math.radians(60))

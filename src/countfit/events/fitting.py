@@ -101,7 +101,14 @@ def _findings(best: Maximum, length: float) -> Iterator[Finding]:
     branching, decay = np.exp(best.point[1:3])
     gain = best.loglik - best.null_loglik
     trend = "A background that rises or falls looks like that too; if so, fit a stretch in which it is steady."
-    if not branching:
+    if best.is_too_wide:
+        yield Finding(
+            "not_converged",
+            "warning",
+            "Triggering over a wider reach would fit better, but gives each event too many possible parents to list, "
+            f"so this is not the maximum. {trend} Or fit a smaller region.",
+        )
+    elif not branching:
         yield Finding(
             "boundary", "note", "No event seems to trigger another, so the branching is 0 and nothing decays."
         )

@@ -64,7 +64,7 @@ class EventsFit(Shown):
             "triggered_share": float(best.triggered.mean()),
             "ks_statistic": distance,
             "ks_p_value": float(special.kolmogorov(distance * math.sqrt(n))),
-            "converged": best.converged,
+            "converged": best.converged and not best.is_too_wide,
         }
 
     @numerical

@@ -31,7 +31,9 @@ class Pairs:
     def between(cls, times: Array, places: Array, at: Array, where: Array, later: Array, earlier: Array) -> "Pairs":
         """`later` is sorted, and counts the targets, which are `at` some times and `where`."""
         squares = ((where[later] - places[earlier]) ** 2).sum(axis=1) / 2
-        return cls(np.bincount(later, minlength=len(at)), at[later] - times[earlier], squares)
+        # Seven digits of each difference are plenty, and halve the memory. The sums are still made in full precision.
+        ages = (at[later] - times[earlier]).astype(np.float32)
+        return cls(np.bincount(later, minlength=len(at)), ages, squares.astype(np.float32))
 
 
 def gather(times: Array, places: Array, at: Array, where: Array, log_scales: Array, most: float) -> list[Pairs] | None:

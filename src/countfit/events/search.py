@@ -4,17 +4,16 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from countfit.errors import CountfitError
 from countfit.events.likelihood import InTime, Likelihood, best_share
-from countfit.events.pairs import InSpace, Pairs, gather, peak
+from countfit.events.pairs import InSpace, gather
 from countfit.events.region import CELLS, Background, Region
+from countfit.events.starts import narrow_start, start_at, wide_start
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.linalg import inverse
 from countfit.solver.newton import Solution, Status, maximise
 
-_SAMPLE, _NEAREST = 2_000, 16
+MOST_PAIRS = 40_000_000
 _ROUNDS = 12
 # By the number of parameters: a gain in log-likelihood that independent events pass less than one time in twenty.
 CHANCE_GAIN = {3: 3.5, 4: 5.5}
@@ -35,6 +34,8 @@ class Maximum:
     # In space: the background's density by cell, and how widely it was smoothed.
     background_map: Array | None = None
     bandwidth: float | None = None
+    # Whether a likelier kernel reaches more pairs of events than can be listed.
+    is_too_wide: bool = False
 
 
 def _maximum(
@@ -62,12 +63,6 @@ def _counts(solution: Solution, null: float, length: float) -> bool:
     return bool(solution.evaluation.value - null > (CHANCE_GAIN[len(solution.point)] if is_endless else 1e-6))
 
 
-def _start(times: Array, length: float, share: float, decay: float) -> list[float]:
-    """At any maximum, the events that are expected number those that were seen."""
-    share, due = min(max(share, 1e-4), 0.999), -np.expm1(-decay * (length - times)).mean()
-    return [math.log((1 - share) * len(times) / length), math.log(share / due), math.log(decay)]
-
-
 def in_time(times: Array, length: float) -> Maximum:
     kernel = InTime(times, length)
     decays = np.exp(np.arange(math.log(0.5 / length), math.log(3 / kernel.gaps[kernel.gaps > 0].min()), 0.9))
@@ -77,7 +72,7 @@ def in_time(times: Array, length: float) -> Maximum:
     peaks = np.flatnonzero((gains > padded[:-2]) & (gains >= padded[2:]) & (gains > 0.8 * gains.max() - 1))
     likelihood = Likelihood(kernel, length, 1.0, np.ones(3))
     solutions = [
-        maximise(likelihood, np.array(_start(times, length, shares[place], decays[place])), drift_gain=1e-6)
+        maximise(likelihood, np.array(start_at(times, length, shares[place], decays[place])), drift_gain=1e-6)
         for place in peaks[np.argsort(-gains[peaks])][:4]
     ]
     maxima = [_maximum(likelihood, solution, 1.0, len(times), length) for solution in (None, *solutions)]
@@ -85,71 +80,52 @@ def in_time(times: Array, length: float) -> Maximum:
 
 
 def in_space(times: Array, places: Array, length: float, region: Region, bandwidth: float | None) -> Maximum:
-    """The kernel is fitted to a fixed background, whose map is then drawn from the events it leaves, by turns."""
-    n = len(times)
     widths = [bandwidth] if bandwidth else [math.inf, *(region.size.max() / np.geomspace(4, CELLS, 10))]
-    background = Background.of(region, places, np.ones(n))
+    background = Background.of(region, places, np.ones(len(times)))
     width, density = _smoothing(background, widths, 0.0)
-    point, kernel = _scan(times, places, length, region, density), None
-    best = _maximum(None, None, density, n, length)
-    for _ in range(_ROUNDS if point is not None else 0):
-        assert point is not None
-        if kernel is None or not kernel.covers(point[2:]):
-            runs = gather(times, places, times, places, point[2:], max(20_000_000, 50 * n))
+    best = _maximum(None, None, density, len(times), length)
+    plain = replace(best, background_map=background.by_cell(width), bandwidth=width)
+
+    def climbed(point: Array) -> Maximum:
+        return _by_turns(InSpace(times, places, length, region, [], np.full(2, np.nan)), point, plain, density, widths)
+
+    sharp = narrow_start(times, places, length, region, density)
+    best = plain if sharp is None else climbed(sharp)
+    gain, wide = wide_start(times, places, length, region, density)
+    # Boxes blur the kernel, and find about half of what it gains.
+    if wide is not None and 2 * gain > max(best.loglik - plain.loglik, 2 * CHANCE_GAIN[4]):
+        other = climbed(wide)
+        is_hidden = other.is_too_wide and max(gain, other.loglik - plain.loglik) > best.loglik - plain.loglik
+        best = other if other.loglik > best.loglik else replace(best, is_too_wide=best.is_too_wide or is_hidden)
+    return best
+
+
+def _by_turns(kernel: InSpace, point: Array, best: Maximum, density: Array, widths: list[float]) -> Maximum:
+    """The kernel is fitted to a fixed background, whose map is then drawn from the events that it leaves."""
+    times, places, length, n = kernel.times, kernel.places, kernel.length, len(kernel.times)
+    plain, cells, width = best, best.background_map, best.bandwidth
+    for _ in range(_ROUNDS):
+        if not kernel.covers(point[2:]):
+            runs = gather(times, places, times, places, point[2:], max(MOST_PAIRS, 50 * n))
             if runs is None:
-                raise CountfitError(
-                    "The triggering seems to reach so far in space and time that each event has too many possible "
-                    "parents to list. A trend or a season can look like that. Fit a shorter watch or a smaller region."
-                )
-            kernel = InSpace(times, places, length, region, runs, point[2:])
+                return replace(best, is_too_wide=True)
+            kernel = replace(kernel, runs=runs, gathered_for=point[2:])
         likelihood = Likelihood(kernel, length, density, np.ones(4))
         best = _maximum(likelihood, maximise(likelihood, point, drift_gain=1e-6), density, n, length)
-        is_settled = kernel.covers(best.point[2:]) and bool(
-            (np.abs(best.point - point) < 0.05 * np.sqrt(best.covariance.diagonal()) + 1e-3).all()
-        )
-        if is_settled or not best.converged or not best.triggered.any():
-            break
-        point, background = best.point, Background.of(region, places, 1 - best.triggered)
+        if not best.triggered.any():
+            return plain
+        best = replace(best, background_map=cells, bandwidth=width)
+        is_still = (np.abs(best.point - point) < 0.05 * np.sqrt(best.covariance.diagonal()) + 1e-3).all()
+        if not best.converged or (is_still and kernel.covers(best.point[2:])):
+            return best
+        point, background = best.point, Background.of(kernel.region, places, 1 - best.triggered)
         offspring = density * best.triggered / np.maximum(1 - best.triggered, 1e-15)
         width, density = _smoothing(background, widths, offspring)
-    else:
-        best = replace(best, converged=point is None)
-    return replace(best, background_map=background.by_cell(width), bandwidth=width)
+        cells = background.by_cell(width)
+    return replace(best, converged=False)
 
 
 def _smoothing(background: Background, widths: list[float], offspring: Reals) -> tuple[float, Array]:
     """The likeliest bandwidth, and its density at the events. `offspring` is in units of the background's rate."""
     width = max(widths, key=lambda each: np.log(background.at_events(each) + offspring).sum())
     return width, background.at_events(width)
-
-
-def _scan(times: Array, places: Array, length: float, region: Region, density: Array) -> Array | None:
-    """A start from a sample of the events, each with its nearest earlier ones at several speeds of travel."""
-    n, side = len(times), math.sqrt(region.size.prod())
-    sample = np.unique(np.linspace(0, n - 1, _SAMPLE).astype(np.intp))
-    found = []
-    for speed in side / length * 5.0 ** np.arange(-3, 4):
-        points = np.column_stack([places, speed * times])
-        tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
-        found.append(tree.query(points[sample], min(2 * _NEAREST, n))[1])
-    keys = np.unique(np.arange(len(sample))[:, None] * n + np.hstack(found))
-    later, earlier = np.divmod(keys[times[keys % n] < times[sample[keys // n]]], n)
-    pairs = Pairs.between(times, places, times[sample], places[sample], later, earlier)
-    if not len(later):
-        return None
-
-    least = max(3 / len(later), 1e-4)
-    soonest, nearest = np.quantile(pairs.ages, least), math.sqrt(2 * np.quantile(pairs.squares, least))
-    decays = np.exp(np.arange(math.log(3 / length), math.log(3 / soonest) + 1.2, 1.2))
-    spreads = np.exp(np.arange(math.log(side / 8), math.log(max(nearest, 1e-9 * side) / 2) - 0.7, -0.7))
-    # Single precision is plenty for a start, and avoids the slow arithmetic of numbers that are nearly 0.
-    fadings = [np.exp(-np.minimum(decay * pairs.ages, 40.0)).astype(np.float32) for decay in decays]
-    best_gain, best = 0.0, None
-    for spread in spreads:
-        closeness = np.exp(-np.minimum(pairs.squares / spread**2, 40.0)).astype(np.float32)
-        for decay, fading in zip(decays, fadings, strict=True):
-            sums = pairs.sums(fading * closeness) * peak(np.log([decay, spread]))
-            share, gain = best_share(density[sample] / length, sums / n)
-            if gain > best_gain:
-                best_gain, best = gain, (share, decay, spread)
-    return None if best is None else np.array([*_start(times, length, *best[:2]), math.log(best[2])])
