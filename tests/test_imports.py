@@ -28,6 +28,7 @@ LAYERS = [
     "diagnostics",
     "choice",
     "workflow",
+    "study",
     "storage",
     "present",
     "api",
@@ -37,6 +38,7 @@ LAYERS = [
     "series",
     "datasets",
     "__init__",
+    "app",
     "cli",
     "__main__",
 ]

@@ -15,6 +15,7 @@ from countfit.version import VERSION
 if TYPE_CHECKING:
     from countfit import rates, spatial
     from countfit.api.across import anova, compare, describe, vuong
+    from countfit.api.did import did
     from countfit.api.fitting import fit, load
     from countfit.api.model import Fit
     from countfit.data.reading.read import read
@@ -36,6 +37,7 @@ __all__ = [
     "compare",
     "datasets",
     "describe",
+    "did",
     "fit",
     "fit_events",
     "fit_series",
@@ -51,6 +53,7 @@ _HOMES = {
     **dict.fromkeys(["anova", "compare", "describe", "vuong"], "api.across"),
     **dict.fromkeys(["fit", "load"], "api.fitting"),
     "Fit": "api.model",
+    "did": "api.did",
     "read": "data.reading.read",
     "LARGEST": "design.spec",
     **dict.fromkeys(["fit_series", "SeriesFit"], "series.model"),

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from countfit.design.coordinates import Coordinates
 from countfit.design.encoding import Encoding
 from countfit.design.rows import Rows
 from countfit.design.spec import ModelSpec
+from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
+from countfit.structures.effects import Effects
 from countfit.structures.plain import Model
 
 
@@ -68,13 +71,41 @@ class Result:
     mean_weight: float = 1.0
     has_whole_counts: bool = True
     largest_count: float = math.inf
+    effects: Effects | None = None
 
     def with_findings(self, *findings: Finding) -> "Result":
         return replace(self, findings=(*self.findings, *findings)) if findings else self
 
-    def model_on(self, rows: Rows) -> Model:
+    def model_on(self, rows: Rows, *, following: bool = False) -> Model:
+        """Given the estimated effects of any groups. For `following`, see `Effects.attached`."""
+        if self.effects is not None:
+            count = self.parts["count"]
+            centred = count.coordinates.centred(self.parameters[count.place])
+            rows = self.effects.attached(self.encoding, rows, centred, following=following)
         coordinates = {name: part.coordinates for name, part in self.parts.items()}
         return Model.build(self.family, rows, self.encoding.layouts, coordinates)
+
+    def using(self, random: Any, choices: tuple[Any, ...] = (True, False)) -> "Result":
+        """With the random effects at their estimates (True), at 0 (False), or averaged over ("average")."""
+        if not isinstance(random, bool | str) or random not in choices:
+            raise CountfitError(f"random must be {' or '.join(map(repr, choices))}, not {random!r}.")
+        if random is True:
+            return self
+        if self.effects is None or not self.effects.are_random:
+            raise CountfitError("random= says what to do with random effects, and this fit has none. Leave it out.")
+        return replace(self, effects=replace(self.effects, use="averaged" if random else "zero"))
+
+    @property
+    def level_variance(self) -> float:
+        """What the effects of groups add to the variance of the log of any average count."""
+        if self.effects is None or (self.effects.are_random and self.effects.use != "averaged"):
+            return 0.0
+        return self.effects.level_variance * (1.0 if self.effects.are_random else self.effect_scale)
+
+    @property
+    def effect_scale(self) -> float:
+        """What the model's variance of an absorbed effect is multiplied by."""
+        return self.scale if self.robustness is None else self.pearson_dispersion or 1.0
 
     @property
     def has_constant_dispersion(self) -> bool:
@@ -82,12 +113,13 @@ class Result:
 
     @property
     def is_glm(self) -> bool:
-        return self.family.is_glm and self.has_constant_dispersion
+        return self.family.is_glm and self.has_constant_dispersion and not self.encoding.formula.is_mixed
 
     @property
     def df_residual(self) -> int:
         """As in R, a GLM's theta costs no degree of freedom."""
-        return self.nobs - (self.parts["count"].n_identified if self.is_glm else self.n_parameters)
+        has_free_theta = self.is_glm and "dispersion" in self.parts
+        return self.nobs - self.n_parameters + (self.parts["dispersion"].n_identified if has_free_theta else 0)
 
     @property
     def pearson_dispersion(self) -> float | None:
@@ -119,7 +151,9 @@ class Result:
 
     @cached_property
     def n_parameters(self) -> int:
-        return sum(part.n_identified for part in self.parts.values())
+        return sum(part.n_identified for part in self.parts.values()) + (
+            self.effects.n_parameters if self.effects else 0
+        )
 
     def coefficients(self, name: str) -> Array:
         part = self.parts[name]

@@ -20,6 +20,8 @@ from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Call, Name, Node, names_in
 
 _MOST_VALUES = 50
+# A century. Dates in nanoseconds overflow not far beyond.
+_MOST_DAYS = 36_525
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ class Scenarios:
         self.encoding, self.rows = encoding, rows
         self.inputs: dict[str, Input] = {}
         selection, variables = rows.selection, encoding.variables
-        for name in encoding.formula.inputs:
+        self._group_columns = encoding.formula.group_columns
+        for name in (name for name in encoding.formula.inputs if name not in self._group_columns):
             moved = {key: each for key, each in variables.items() if _reads(each.node, [name])}
             label, levels = name, None
             if own := [each for each in moved.values() if category_column(each) is not None]:
@@ -94,6 +97,11 @@ class Scenarios:
         }
         found = self.inputs.get(name) if isinstance(name, str) else None
         if (found := found or folded.get(str(name).strip().casefold())) is None:
+            if name in self._group_columns:
+                raise CountfitError(
+                    f"{option} names {name!r}, whose groups have effects and no coefficients. See random_effects() or "
+                    "absorbed_effects(), or use predict(new) for one group."
+                )
             known = [each.name for each in self.predictors]
             raise CountfitError(
                 f"{option} names {name!r}, which the model does not use. {suggest(str(name), known, 'predictors')}"
@@ -118,6 +126,9 @@ class Scenarios:
             )
         return list(distinct)
 
+    def is_date(self, chosen: Input) -> bool:
+        return chosen.levels is None and np.asarray(self.rows.selection.table.column(chosen.name)).dtype.kind == "M"
+
     def checked(self, chosen: Input, value: Any) -> Any:
         """A user's value as the level, number or date that it stands for."""
         value = value.item() if isinstance(value, np.number | np.bool_) else value
@@ -128,7 +139,7 @@ class Scenarios:
                     f"The fit has not seen {value!r} in {chosen.name!r}. {suggest(level_name(value), names, 'levels')}"
                 )
             return chosen.levels[names.index(level_name(value))]
-        if np.asarray(self.rows.selection.table.column(chosen.name)).dtype.kind == "M":
+        if self.is_date(chosen):
             try:
                 return operators.dates(str(value))[()]
             except (TypeError, ValueError):
@@ -154,6 +165,10 @@ class Scenarios:
         """Every row with a number raised by `step`, which for dates is in days."""
         column = np.asarray(self.rows.selection.column(chosen.name))
         if column.dtype.kind in "mM":
+            if abs(step) > _MOST_DAYS:
+                raise CountfitError(
+                    f"{chosen.name!r} moves in days, at most {_MOST_DAYS:,} of them. Use a smaller step."
+                )
             moved = column + np.timedelta64(round(step * 86_400), "s")
         else:
             moved = np.add(column, step, dtype=float)

@@ -63,7 +63,7 @@ def chance(fitted: Target, *, as_poisson: bool = False) -> Chance:
         return float(block.sum((block.counts.y - mean) ** 2 / variance))
 
     ratio = fitted.total(pearson) / df / result.mean_weight if as_poisson else result.variance_ratio
-    is_simple = family.is_canonical and result.spec.weights is None
+    is_simple = family.is_canonical and result.spec.weights is None and result.effects is None
 
     def of_block(block: Block, predictors: Predictors) -> list[Any]:
         mean, variance = moments(predictors)
@@ -130,6 +130,8 @@ def dispersion_test(fitted: Target) -> DispersionTest:
         )
 
     n, weight, total, *squared = fitted.total(of_block)
+    if not result.variance_ratio > 1e-20:
+        raise CountfitError("The model fits every count exactly, so there is no dispersion to test.")
     mean = total / weight
     error = np.sqrt((squared[2] - 2 * mean * squared[1] + mean**2 * squared[0]) * n / (n - 1)) / weight
     by_chance = chance(fitted, as_poisson=as_poisson)
@@ -149,6 +151,9 @@ def _can_show_dispersion(fitted: Target) -> bool:
 def overdispersion(fitted: Target, above: float = 1.5, p_value: float = 0.01) -> Iterator[Finding]:
     result, family = fitted.result, fitted.result.family
     if not result.variance_ratio > above or not _can_show_dispersion(fitted):
+        return
+    if family.zeros is not None and "dispersion" in result.parts and result.parts["dispersion"].irregular:
+        # The log-series limit has its own finding, and a tail too long for Pearson's statistic.
         return
     by_chance = chance(fitted)
     if not by_chance.p_over < p_value:
@@ -173,11 +178,12 @@ def overdispersion(fitted: Target, above: float = 1.5, p_value: float = 0.01) ->
         )
     elif result.spec.theta is not None:
         advice, remedy = "Leave theta out, so that it is estimated.", {"theta": None}
-    elif result.robustness is None:
+    elif result.robustness is None and not result.encoding.formula.is_mixed:
         advice, remedy = 'Use cov="HC3", and check() for outliers and missing terms.', {"cov": "HC3"}
     else:
         advice = "Look at check() for outliers and missing terms."
-    is_handled = result.spec.is_auto and result.robustness is not None
+    is_widest = family.dispersion is not None and result.spec.theta is None
+    is_handled = (result.spec.is_auto or is_widest) and result.robustness is not None
     yield Finding("overdispersion", "note" if is_handled else "warning", f"{evidence}, so {harm}. {advice}", remedy)
 
 

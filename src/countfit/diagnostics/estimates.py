@@ -11,27 +11,62 @@ from countfit.findings import Finding
 from countfit.numerics.arrays import Array
 from countfit.result import Part, Result
 
+_HURDLE_REFERENCE = (
+    " This part sees only rows with events. If the reference level has none, nothing can be compared with it: "
+    "choose another with reference=."
+)
+
 
 def collinear(fit: Estimate) -> Iterator[Finding]:
     result = fit.result
     for name, part in result.parts.items():
-        if aliased := part.coordinates.aliased:
-            reasons = listed([_dependence(part, column) for column in aliased[:4]] + [""] * (len(aliased) - 4), most=4)
+        aliased = part.coordinates.aliased
+        if name == "count" and (unseen := _hidden_by_zeros(result)):
+            yield unseen
+        if aliased:
+            reasons = listed(
+                [_dependence(result, part, column) for column in aliased[:4]] + [""] * (len(aliased) - 4), most=4
+            )
             subject = "this coefficient, so it is" if len(aliased) == 1 else "these coefficients, so they are"
             yield Finding(
                 "collinear",
                 "warning",
                 f"The data cannot identify {subject} NaN{_in_part(result, name)}: {reasons}. "
-                "The other estimates are those of the model without them. Drop a redundant term, or merge levels.",
+                "The other estimates are those of the model without them. Drop a redundant term, or merge levels."
+                + _HURDLE_REFERENCE
+                * (name == "count" and "zero" in result.parts and not result.family.is_mixture),
             )
 
 
-def _dependence(part: Part, column: int) -> str:
+def _hidden_by_zeros(result: Result) -> Finding | None:
+    """Count coefficients that are NaN because the rows that would settle them all went to the zero part."""
+    part = result.parts["count"]
+    if "zero" not in result.parts or part.coordinates.directions or not result.parts["zero"].coordinates.directions:
+        return None
+    open_ended = [
+        part.names[column]
+        for column, value in sorted(part.irregular.items())
+        if math.isnan(value) and column not in part.coordinates.aliased
+    ]
+    if not open_ended:
+        return None
+    return Finding(
+        "collinear",
+        "warning",
+        f"The count part's estimate is NaN for {listed(open_ended)}: the zero part accounts for a level with only "
+        "zeros, which leaves no counts to compare with. If that is the reference level, choose another with "
+        "reference=.",
+    )
+
+
+def _dependence(result: Result, part: Part, column: int) -> str:
     coordinates = part.coordinates
     null = coordinates.nulls[column]
     others = [
         part.names[other] for other in np.flatnonzero(null) if other != column and part.names[other] != "Intercept"
     ]
+    if result.encoding.formula.absorbs:
+        return f"{part.names[column]} follows from {listed([*others, 'the absorbed groups'], most=4)}"
     if others:
         return f"{part.names[column]} is a combination of {listed(others, most=3)}"
     is_zero = np.count_nonzero(null) == 1 and coordinates.centres[column] == 0
@@ -75,6 +110,12 @@ def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
     ]
     cited = {side: selection.cite(sides == side) for side in (-1, 1) if side in sides}
     groups = [f"{family.limit_meaning(name, side)} ({rows})" for side, rows in cited.items()]
+    if not estimates and fit.result.effects is not None:
+        message = (
+            f"Together the absorbed effects single out rows where {groups[0]}. Those rows are predicted at 0, and say "
+            "nothing about the ratios."
+        )
+        return Finding("separation", "note", message, citations=tuple(cited.values()))
     remedy = "Merge the level with a neighbour or drop the term, or report it as it is."
     if 0 in part.irregular and 0 in sides and any("[T." in part.names[column] for column in part.irregular):
         remedy = "To compare the other levels, choose another reference level with reference=."
@@ -104,7 +145,7 @@ def improper_distribution(fit: Estimate) -> Iterator[Finding]:
             "boundary",
             "warning",
             f"With such small and regular counts the {family.title} formula is no distribution: its probabilities "
-            f"miss a sum of 1 by up to {stray.max():.0%}, in {cited}. "
+            f"miss a sum of 1 by up to {stray.max():.0%} ({cited}). "
             'Use family="compoisson".',
             {"family": "compoisson"},
             (cited,),
@@ -123,7 +164,7 @@ def link_boundary(fit: Estimate) -> Iterator[Finding]:
             "boundary",
             "warning",
             f"The {result.family.link.name} link would need negative means to fit better, so the fitted mean is "
-            f"held at 0 in {cited}. Standard errors and tests do not hold on such "
+            f"held at 0 ({cited}). Standard errors and tests do not hold on such "
             "an edge. The log link has none.",
             {"link": "log"},
             (cited,),

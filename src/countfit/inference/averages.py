@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -14,24 +15,35 @@ from countfit.design.scenarios import Input, Scenarios
 from countfit.errors import CountfitError
 from countfit.families.inputs import Predictors
 from countfit.findings import Finding
+from countfit.inference.wald import delta_errors
 from countfit.numerics.arrays import Array, Reals
 from countfit.prediction.means import mean_and_slopes
-from countfit.prediction.predict import PREDICTION_TYPES, Target, at_limit
+from countfit.prediction.predict import PREDICTION_TYPES, Target, at_limit, uncapped
 from countfit.result import Result
 from countfit.structures.plain import Block
 
 MAX_COMBINATIONS = 5_000
+_NODES = 21
 
 Setting = dict[Input, Any]
 
 
 def average(result: Result, rows: Rows, factor: Reals = None) -> Array:
     """The mean expected count, each row's times `factor`, and then its gradient. NaN if the data leave it open."""
+    if result.effects is not None and result.effects.use == "averaged":
+        spread = np.sqrt(result.effects.row_variances(result.encoding, rows, among_groups=True))
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+        offsets = (rows.offsets | {"count": rows.offsets.get("count", 0.0) + node * spread} for node in nodes)
+        return (
+            weights
+            / weights.sum()
+            @ np.array([average(result.using(False), replace(rows, offsets=each), factor) for each in offsets])
+        )
     target = Target(result, rows)
 
     def of_block(block: Block, predictors: Predictors) -> Array:
         mean, slopes = mean_and_slopes(result.family, block, predictors)
-        mean = at_limit(mean) if block.sides else mean
+        mean = at_limit(mean) if block.sides else uncapped(mean)
         if factor is not None:
             times = part_of(factor, block.span)
             mean, slopes = mean * times, {part: slope * times for part, slope in slopes.items()}
@@ -40,6 +52,30 @@ def average(result: Result, rows: Rows, factor: Reals = None) -> Array:
 
     totals = target.total(of_block) / (len(rows) * rows.mean_weight)
     return totals if target.undetermined(PREDICTION_TYPES["response"]) is None else totals * np.nan
+
+
+def average_errors(result: Result, averages: Array) -> Array:
+    """For a line of `average` each, or of differences between them."""
+    estimates = averages[:, 0]
+    return np.sqrt(delta_errors(result, estimates, averages[:, 1:]) ** 2 + result.level_variance * estimates**2)
+
+
+def about_effects(result: Result) -> dict[str, str]:
+    """The column that says how a table treats random effects."""
+    if result.effects is None or not result.effects.are_random:
+        return {}
+    return {
+        "random_effects": {"estimated": "conditional on estimates", "zero": "at zero", "averaged": "averaged over"}[
+            result.effects.use
+        ]
+    }
+
+
+def moves_the_mean(result: Result, chosen: Input) -> bool:
+    """False for what only the dispersion depends on, unless truncation lets that move the mean."""
+    family, layouts = result.family, result.encoding.layouts
+    parts = [part for part in layouts if part != "dispersion" or (family.zeros and not family.is_mixture)]
+    return any(chosen.keys & set(term) for part in parts for term in layouts[part].terms)
 
 
 def settings(scenarios: Scenarios, by: Any, at: Any) -> list[Setting]:
@@ -81,6 +117,6 @@ def undetermined(estimates: Array, what: str) -> list[Finding]:
         return []
     message = (
         f"{n_open:,} of {len(estimates):,} {what} are NaN: they need a combination of values that the fitted "
-        "rows never show, or at which the model is undefined. Merge levels, or drop an interaction."
+        "rows never show, or at which the model is undefined. Merge levels, or drop a collinear term."
     )
     return [Finding("collinear", "warning", message)]

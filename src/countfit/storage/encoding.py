@@ -2,15 +2,20 @@
 
 from typing import Any
 
-from countfit.design.encoding import MAX_COLUMNS, Encoding, Variable, lay_out
+import numpy as np
+
+from countfit.design.bars import Grouped
+from countfit.design.encoding import MAX_COLUMNS, Encoding, Variable, part_layouts
 from countfit.design.model_formula import ModelFormula
 from countfit.design.options import make_spec
 from countfit.design.spec import LARGEST, ModelSpec
 from countfit.formula.bases import MAX_WIDTH
+from countfit.formula.evaluate import LEARNING_FUNCTIONS
 from countfit.formula.parser import parse
 from countfit.formula.terms import Terms
-from countfit.formula.tree import Node
-from countfit.storage.plain import loose, require, typed
+from countfit.formula.tree import Call, Node
+from countfit.storage.effects import grouping_data, read_grouping
+from countfit.storage.plain import real, require, typed
 
 # No level can be mistaken for this.
 _LARGEST = {"rule": "largest"}
@@ -44,18 +49,20 @@ def encoding_data(encoding: Encoding) -> dict[str, Any]:
         "clusters": [[node.text for node in nodes] for nodes in formula.clusters],
         "inputs": formula.inputs,
         "used": formula.used,
-        "terms": {
-            part: {
-                "intercept": terms.intercept,
-                "terms": [[node.text for node in term] for term in terms.terms],
-                "offsets": [node.text for node in terms.offsets],
+        "terms": {part: _terms_data(terms) for part, terms in formula.parts.items()},
+        "groupings": [
+            {
+                "columns": [node.text for node in grouping.grouped.nodes],
+                "sets": [_terms_data(terms) for terms in grouping.grouped.sets],
+                **grouping_data(grouping),
             }
-            for part, terms in formula.parts.items()
-        },
-        "variables": {
-            key: {"levels": each.levels, "width": each.width, "is_date": each.is_date}
+            for grouping in encoding.groupings
+        ],
+        # A list, since their order matters.
+        "variables": [
+            {"text": key, "levels": each.levels, "width": each.width, "is_date": each.is_date}
             for key, each in encoding.variables.items()
-        },
+        ],
         "learned": encoding.learned,
     }
 
@@ -63,23 +70,42 @@ def encoding_data(encoding: Encoding) -> dict[str, Any]:
 def read_encoding(data: Any) -> Encoding:
     """Every expression goes through the formula parser, and so can do no more than a formula can."""
     require(len(data["variables"]) <= 3 * MAX_COLUMNS, "number of variables")
-    variables = {key: _variable(key, each) for key, each in data["variables"].items()}
-    parts = {
-        part: Terms(
-            typed(terms["intercept"], bool),
-            tuple(tuple(variables[key].node for key in term) for term in terms["terms"]),
-            tuple(map(_node, terms["offsets"])),
+    variables = {each["text"]: _variable(each["text"], each) for each in data["variables"]}
+    parts = {part: _terms(terms, variables) for part, terms in data["terms"].items()}
+    groups = tuple(
+        Grouped(
+            tuple(map(_node, each["columns"])),
+            tuple(_terms(terms, variables) for terms in each["sets"]),
+            each["neighbours"] is not None,
         )
-        for part, terms in data["terms"].items()
-    }
+        for each in data["groupings"]
+    )
+    require(len({bool(grouped.sets) for grouped in groups}) < 2, "list of groups")
     weights, freq, trials, time = (
         None if data[role] is None else _node(data[role]) for role in ("weights", "freq", "trials", "time")
     )
     inputs, used = (tuple(typed(name, str) for name in data[role]) for role in ("inputs", "used"))
     clusters = tuple(tuple(map(_node, texts)) for texts in data["clusters"])
-    formula = ModelFormula(_node(data["outcome"]), parts, weights, freq, trials, clusters, time, inputs, used)
+    formula = ModelFormula(_node(data["outcome"]), parts, weights, freq, trials, clusters, time, inputs, used, groups)
     learned = {key: _learned(each) for key, each in data["learned"].items()}
-    return Encoding(formula, variables, learned, {part: lay_out(terms, variables) for part, terms in parts.items()})
+    _try_out(learned, variables)
+    groupings = tuple(
+        read_grouping(each, grouped, variables) for each, grouped in zip(data["groupings"], groups, strict=True)
+    )
+    return Encoding(formula, variables, learned, part_layouts(formula, variables), groupings)
+
+
+def _terms_data(terms: Terms) -> dict[str, Any]:
+    return {
+        "intercept": terms.intercept,
+        "terms": [[node.text for node in term] for term in terms.terms],
+        "offsets": [node.text for node in terms.offsets],
+    }
+
+
+def _terms(data: Any, variables: dict[str, Variable]) -> Terms:
+    terms = tuple(tuple(variables[key].node for key in term) for term in data["terms"])
+    return Terms(typed(data["intercept"], bool), terms, tuple(map(_node, data["offsets"])))
 
 
 def _node(text: Any) -> Node:
@@ -97,7 +123,29 @@ def _variable(key: str, data: Any) -> Variable:
 
 
 def _learned(data: Any) -> dict[str, Any]:
-    learned = {name: value if name == "labels" else loose(value) for name, value in data.items()}
-    require(0 <= typed(learned.get("degree", 0), int) <= MAX_WIDTH, "curve")
-    require(len(learned.get("knots", ())) <= 2 * MAX_WIDTH and len(learned.get("shifts", ())) <= MAX_WIDTH, "curve")
+    learned: dict[str, Any] = {}
+    for name, value in data.items():
+        if name == "labels":
+            require(len(set(typed(value, list))) == len(data["breaks"]) - 1, "list of labels")
+            learned[name] = value
+        elif name in ("knots", "shifts", "norms", "breaks"):
+            require(name == "breaks" or len(value) <= 2 * MAX_WIDTH, "curve")
+            learned[name] = [real(each) for each in typed(value, list)]
+        elif name == "degree":
+            require(0 <= typed(value, int) <= MAX_WIDTH, "curve")
+            learned[name] = value
+        else:
+            learned[name] = value if type(value) is bool else real(value)
     return learned
+
+
+def _try_out(learned: dict[str, Any], variables: dict[str, Variable]) -> None:
+    """A fault in a curve must show now, and not in some later prediction."""
+    widths = {}
+    for text, each in learned.items():
+        with np.errstate(all="ignore"):
+            values = LEARNING_FUNCTIONS[typed(_node(text), Call).function][1](np.zeros(1), each)
+        widths[text] = len(values) if isinstance(values, np.ndarray) else None
+    for key, variable in variables.items():
+        own = [widths[key]] if key in widths else [width for text, width in widths.items() if text in key]
+        require(variable.width is None or variable.width in own, "curve")

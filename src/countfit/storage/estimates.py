@@ -1,5 +1,6 @@
 """A Result and its statistics, as plain data and back."""
 
+import math
 from dataclasses import asdict
 from typing import Any, get_args
 
@@ -11,12 +12,27 @@ from countfit.findings import Code, Finding, Severity
 from countfit.inference.glance import Statistics
 from countfit.inference.records import Test
 from countfit.result import Part, Result, Robustness
+from countfit.storage.effects import effects_data, read_effects
 from countfit.storage.encoding import encoding_data, read_encoding, read_spec, spec_data
 from countfit.storage.plain import loose, real, reals, require, symmetric, triangle, typed
 
 _WHOLE = ("nobs", "n_dropped", "pearson_df")
 _REAL = ("test_df", "pearson", "mean_weight", "largest_count")
 _TRUTH = ("converged", "has_whole_counts")
+_PRINTED = (
+    "cov",
+    "nobs",
+    "n_dropped",
+    "loglik",
+    "aic",
+    "bic",
+    "pseudo_r2",
+    "pearson_dispersion",
+    "theta",
+    "theta_se",
+    "phi",
+    "phi_se",
+)
 
 
 def result_data(result: Result) -> dict[str, Any]:
@@ -27,9 +43,11 @@ def result_data(result: Result) -> dict[str, Any]:
         "encoding": encoding_data(result.encoding),
         "parts": {name: _part_data(result, name) for name in result.parts},
         "parameters": result.parameters,
+        "effects": result.effects and effects_data(result.effects),
         "covariance": triangle(result.covariance),
         "robustness": robustness and vars(robustness) | {"displaced": triangle(robustness.displaced)},
-        **{name: getattr(result, name) for name in (*_WHOLE, *_REAL, *_TRUTH)},
+        **{name: getattr(result, name) for name in (*_WHOLE, *_TRUTH)},
+        **{name: float(getattr(result, name)) for name in _REAL},
         "findings": [finding.without_rows().to_dict() for finding in result.findings],
     }
 
@@ -65,6 +83,8 @@ def read_result(data: Any) -> Result:
     scalars: dict[str, Any] = {name: real(data[name]) for name in _REAL}
     scalars |= {name: typed(data[name], int) for name in _WHOLE} | {name: typed(data[name], bool) for name in _TRUTH}
     require(scalars["nobs"] > 0 and scalars["mean_weight"] > 0, "number of rows")
+    if encoding.groupings:
+        scalars["effects"] = read_effects(data["effects"], encoding, len(parts["count"].coordinates.directions))
     findings = tuple(map(_read_finding, data["findings"]))
     estimates = reals(data["parameters"], size), symmetric(data["covariance"], size)
     return Result(spec, encoding, family, parts, *estimates, findings=findings, robustness=robustness, **scalars)
@@ -102,13 +122,21 @@ def _read_finding(data: Any) -> Finding:
 
 
 def statistics_data(statistics: Statistics) -> dict[str, Any]:
-    return {"glance": statistics.glance, "test": statistics.test and asdict(statistics.test)}
+    test = statistics.test
+    return {"glance": statistics.glance, "test": test and asdict(test) | {"df_residual": float(test.df_residual)}}
 
 
 def read_statistics(data: Any) -> Statistics:
     glance = {name: loose(value) for name, value in data["glance"].items()}
+    for name in {*glance, *_PRINTED} - {"zeros", "converged"}:
+        if name in ("family", "link", "cov"):
+            typed(glance[name], str)
+        elif glance[name] is not None or name == "nobs":
+            real(glance[name])
+    require((glance["aic"] is None) == (glance["pseudo_r2"] is None), "list of statistics")
     test = data["test"]
     if test is not None:
+        require(real(test["df"]) > 0 or math.isnan(real(test["statistic"])), "test")
         test = Test(
             typed(test["test"], str),
             real(test["statistic"]),

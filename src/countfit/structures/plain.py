@@ -78,9 +78,12 @@ class Model:
     ) -> "Model":
         designs = {}
         for part in family.parts:
-            matrix = ModelMatrix(layouts[part], rows)
+            matrix = ModelMatrix(layouts[part], rows, rows.centring if part == "count" else ())
+            offset = rows.offsets.get(part)
+            if part == "count" and rows.shift is not None:
+                offset = rows.shift if offset is None else offset + rows.shift
             chosen = Coordinates.plain(*matrix.measure()) if coordinates is None else coordinates[part]
-            designs[part] = Design(matrix, chosen, rows.offsets.get(part))
+            designs[part] = Design(matrix, chosen, offset)
         return cls(family, rows, designs)
 
     @property
@@ -166,10 +169,13 @@ class Model:
 
     def _block(self, span: slice) -> Block:
         matrices = {part: design.block(span) for part, design in self.designs.items()}
-        sides = {
-            part: design.sides(matrices[part]) for part, design in self.designs.items() if design.coordinates.directions
-        }
         rows = self.rows
+        pushes = None if rows.pushes is None else rows.pushes[:, span]
+        sides = {
+            part: design.sides(matrices[part], pushes)
+            for part, design in self.designs.items()
+            if design.coordinates.directions
+        }
         counts = None if rows.y is None else Counts(rows.y[span], whole=rows.whole)
         return Block(
             span, matrices, sides, counts, part_of(rows.weight, span), 1.0 if rows.freq is None else rows.freq[span]
@@ -206,14 +212,22 @@ class Model:
 
         return predictors
 
-    def quadratic(self, matrix: Array) -> Callable[[Block, str, str], Array]:
-        """The function that gives x'Mz in each row of a block, for two parts and their corner of `matrix`."""
+    def quadratic(self, matrix: Array, own: Array | None = None) -> Callable[[Block, str, str], Array]:
+        """The function that gives x'Mz in each row of a block, for two parts and their corner of `matrix`.
+
+        `own` is added for the count part: the variance of each row's group effects.
+        """
         middles = {
             (left, right): first.spread(second, matrix[self.places[left], self.places[right]])
             for left, first in self.designs.items()
             for right, second in self.designs.items()
         }
-        return lambda block, left, right: block.matrices[left].between(middles[left, right], block.matrices[right])
+
+        def of_block(block: Block, left: str, right: str) -> Array:
+            values = block.matrices[left].between(middles[left, right], block.matrices[right])
+            return values + own[block.span] if own is not None and left == right == "count" else values
+
+        return of_block
 
     def summed(self, block: Block, by_part: dict[str, Reals]) -> Array:
         """X'v of a block over all the parameters. A part without values gets zeros."""
