@@ -216,6 +216,7 @@ def test_a_series_in_which_no_event_follows_another_forecasts_none():
         (lambda d: cf.fit_series("y ~ x", d[::-1]), 'Give time="month"'),
         (lambda d: cf.fit_series("y ~ x", d[:12], [12]), "too short"),
         (lambda d: cf.fit_series("I(y / 2) ~ x", d), "whole numbers"),
+        (lambda d: cf.fit_series("y ~ x + (1 | law)", d), "no random effects"),
         (lambda d: cf.fit_series("y ~ x", d, [0]), "past_counts"),
         (lambda d: cf.fit_series("y ~ x", d, 12), "lists lags"),
         (lambda d: cf.fit_series("y ~ x", d, [], [1]), "need past_counts"),

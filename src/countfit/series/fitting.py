@@ -18,7 +18,7 @@ from countfit.estimation.estimate import estimate
 from countfit.families import FAMILIES
 from countfit.findings import Finding
 from countfit.inference.covariance import with_chosen_covariance
-from countfit.inference.glance import totals
+from countfit.inference.likelihoods import totals
 from countfit.numerics.arrays import Array
 from countfit.prediction.predict import Target
 from countfit.result import Result
@@ -56,6 +56,10 @@ class Series:
 
 def run(spec: ModelSpec, dynamics: Dynamics, table: Table) -> Series:
     encoding, data, dropped = encode_for_fit(spec, spec.build_family(), table)
+    if encoding.formula.groups:
+        raise CountfitError(
+            "A series has no random effects. For a panel, use cf.fit with log(lagged + 1) as a predictor."
+        )
     periods, depth = in_time_order(data, encoding.formula.time, dropped.findings), dynamics.depth
     n, y = len(periods), np.asarray(periods.y, dtype=float)
     columns = dynamics.waves(np.arange(depth, n))
