@@ -1,0 +1,131 @@
+"""The rows of a series in time order, with none missing, and the periods that follow them."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from countfit.data.columns import Factor, to_series
+from countfit.data.sources import as_table
+from countfit.data.table import Selection
+from countfit.design.encode import FittedData
+from countfit.design.groups import periods
+from countfit.design.rows import Rows
+from countfit.design.values import subject
+from countfit.errors import CountfitError, counted
+from countfit.findings import Finding
+from countfit.formula import operators, tree
+from countfit.formula.evaluate import Interpreter
+from countfit.formula.tree import Name, Node
+from countfit.numerics.arrays import Array
+
+_MONTH_OR_QUARTER = re.compile(r"[12]\d{3}(-(0[1-9]|1[0-2])|-?Q[1-4])")
+_MOST_COLUMNS = 30
+
+
+def positions_of(rows: Rows) -> Array:
+    return np.arange(len(rows)) if rows.selection.positions is None else rows.selection.positions
+
+
+def in_time_order(data: FittedData, time: Node | None, dropped: tuple[Finding, ...]) -> Rows:
+    rows = data.rows
+    if time is None:
+        if ((steps := np.diff(positions_of(rows))) == 1).all():
+            _require_time_order(rows)
+    else:
+        ticks = _ticks(labels_of(rows, time))
+        order = np.argsort(ticks, kind="stable")
+        rows, steps = rows.take(order), np.diff(ticks[order])
+        if not steps.all():
+            raise CountfitError(
+                f"{subject(time)} repeats a period in {rows.selection.cite(np.append(False, steps == 0))}.\n"
+                "A series has one row for each period. Add the counts up by period, or pick one series with where=."
+            )
+    if (steps == 1).all():
+        return rows
+    where = rows.selection.cite(np.append(False, steps > 1))
+    if time is None:
+        problem = f"Rows were left out just before {where}."
+        remedy = "Fill them in, or fit a stretch without gaps. If those that remain are consecutive, give time=."
+    else:
+        problem = f"{subject(time)} skips {counted((steps - 1).sum(), 'period')}, just before {where}."
+        remedy = (
+            "Add those rows (with a count of 0 if nothing happened), or fit a stretch without gaps with where=. If "
+            "such periods do not exist, as on weekends, number the periods 1, 2, 3 and give that column as time."
+        )
+    raise CountfitError(
+        "\n".join(
+            [
+                f"{problem} Each period builds on the last, so none may be missing.",
+                *(each.message for each in dropped),
+                remedy,
+            ]
+        )
+    )
+
+
+def _ticks(labels: "pd.Index[Any]") -> Array:
+    name = str(labels.name or "index")
+    return periods(tree.name(name), Selection(as_table({name: labels})))
+
+
+def _require_time_order(rows: Rows) -> None:
+    """Without `time` the table's order is taken for time's, which dates in its index or its columns can belie."""
+    selection, index = rows.selection, rows.selection.index
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and len(index) > 2:
+        dates = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+        if dates.hasnans or (np.diff(_ticks(dates)) != 1).any():
+            raise CountfitError(
+                "The table's index holds dates that are out of order, repeated, or have gaps. Make them a column with "
+                "data.reset_index() and give it as time=, or drop them if the rows are consecutive as they stand."
+            )
+        return
+    names, clocks = selection.table.names[:_MOST_COLUMNS], []
+    selection.table.prepare(names)
+    for name in names:
+        # A column that the model does not use need not be fit for use.
+        with suppress(ValueError):
+            labels = labels_of(rows, tree.name(name))
+            if isinstance(labels, pd.DatetimeIndex) and not labels.hasnans:
+                clocks.append(labels)
+    if clocks and not any(len(each) < 3 or (each.is_unique and (np.diff(_ticks(each)) == 1).all()) for each in clocks):
+        raise CountfitError(
+            f"The dates in {clocks[0].name!r} are out of order, repeated, or have gaps, so the rows are not "
+            f'consecutive periods as they stand. Give time="{clocks[0].name}", or number the periods in a column.'
+        )
+
+
+def labels_of(rows: Rows, time: Node | None) -> "pd.Index[Any]":
+    """What each period is called. Months and quarters, written 2024-03 and 2024Q1, become their first days."""
+    if time is None:
+        return rows.selection.index
+    value, name = Interpreter(rows.selection).value(time), time.name if isinstance(time, Name) else time.text
+    if not isinstance(value, Factor) and np.ndim(value) != 1:
+        raise time.place.error(f"{time.text} must give one value for each row.")
+    if (dates := operators.dates(value)) is not None:
+        value = dates
+    elif isinstance(value, Factor) and not any(isinstance(level, str) for level in value.levels):
+        value = operators.numbers(value)
+    elif isinstance(value, Factor) and all(_MONTH_OR_QUARTER.fullmatch(str(level)) for level in value.levels):
+        firsts = pd.DatetimeIndex([pd.Period(level).start_time for level in value.levels])
+        value = value.mapped(firsts.to_numpy(), np.datetime64("NaT", "us"))
+    return pd.Index(to_series(value), name=name)
+
+
+def following(labels: "pd.Index[Any]", steps: int) -> "pd.Index[Any] | None":
+    """The next labels; None where they cannot be told, as for categories."""
+    ahead = np.arange(1, steps + 1)
+    if isinstance(labels, pd.DatetimeIndex):
+        months = (labels.year * 12 + labels.month).to_numpy()
+        stride, is_end = int(months[-1] - months[-2]), labels.is_month_end.all()
+        if stride and (is_end or (labels.day == labels.day[0]).all()):
+            offset = pd.offsets.MonthEnd(stride) if is_end else pd.DateOffset(months=stride)
+            return pd.DatetimeIndex([labels[-1] + offset * int(step) for step in ahead], name=labels.name)
+        return pd.Index(labels[-1] + (labels[-1] - labels[-2]) * pd.Index(ahead), name=labels.name)
+    if labels.dtype.kind not in "fiu":
+        return None
+    values = labels.to_numpy(float if labels.dtype.kind == "f" else np.int64)
+    stride = (values[-1] - values[0]) / (len(values) - 1)
+    return pd.Index((values[-1] + ahead * stride).astype(values.dtype), name=labels.name)
