@@ -12,11 +12,9 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from scipy import spatial
 
 import countfit as cf
-from countfit.data.passes import numerical_work
-from countfit.inference.conley import conley_meat
-from countfit.inference.scores import Scores
 
 
 def series(n, family="poisson"):
@@ -59,12 +57,19 @@ def conley(n):
     data = pd.DataFrame(rng.normal(size=(n, 4)), columns=list("abcd"))
     data["y"] = rng.poisson(np.exp(0.3 * data["a"]))
 
-    def job():
-        fit = cf.fit("y ~ .", data, family="poisson")
-        with numerical_work():
-            conley_meat(Scores.of(fit._result, fit._fitted.model), latitude, longitude, 50)
+    data = data.assign(latitude=latitude, longitude=longitude)
+    return lambda: cf.fit("y ~ .", data, family="poisson", cov="conley", coords=["latitude", "longitude"], cutoff=50)
 
-    return job
+
+def areas(n_areas):
+    """An irregular map, on which each area borders on its five nearest."""
+    rng = np.random.default_rng(0)
+    latitude, longitude, x = rng.uniform(0, 5, n_areas), rng.uniform(0, 5, n_areas), rng.normal(size=n_areas)
+    risk = 0.4 * np.sin(3 * latitude) * np.cos(2 * longitude) + rng.normal(0, 0.15, n_areas)
+    people = rng.uniform(500, 5_000, n_areas)
+    data = {"y": rng.poisson(people * np.exp(-6 + 0.2 * x + risk)), "x": x, "people": people}
+    nearest = spatial.cKDTree(points := np.column_stack([latitude, longitude])).query(points, 6)[1][:, 1:]
+    return lambda: cf.fit("y ~ x", data, family="poisson", exposure="people", neighbours=nearest.tolist())
 
 
 JOBS = {
@@ -73,6 +78,8 @@ JOBS = {
     "events": (events, 1_000_000),
     "events-in-space": (events_in_space, 100_000),
     "conley": (conley, 100_000),
+    "map": (areas, 3_000),
+    "large-map": (areas, 30_000),
 }
 
 

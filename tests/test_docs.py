@@ -17,7 +17,7 @@ from unittest.mock import patch
 import pytest
 
 from countfit.cli import main
-from countfit.design.refusals import REFUSALS
+from countfit.design.refusals import RANDOM_REFUSALS, REFUSALS
 from countfit.families import FAMILIES
 
 ROOT = Path(__file__).parent.parent
@@ -94,6 +94,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_table_of_refused_pairs_is_the_codes():
-    table = "".join(f"| {refusal.options} | {refusal.reason} |\n" for refusal in REFUSALS)
+    table = "".join(f"| {refusal.options} | {refusal.reason} |\n" for refusal in (*REFUSALS, *RANDOM_REFUSALS))
     page = (ROOT / "docs" / "fitting.md").read_text(encoding="utf-8")
     assert f"| Pair | Reason |\n| --- | --- |\n{table}\n" in page, f"The table should be\n{table}"

@@ -48,6 +48,7 @@ from countfit.prediction.distribution import Distribution
 from countfit.prediction.intervals import interval_table
 from countfit.prediction.predict import PREDICTION_TYPES, Target
 from countfit.prediction.residuals import RESIDUAL_TYPES, default_residual_type, residuals
+from countfit.prediction.smoothing import smoothed_rates
 from countfit.present.comparison import Entry, paper_table
 from countfit.present.display import display_of
 from countfit.present.methods import reading_code, reproducing_code
@@ -284,6 +285,11 @@ class Fit:
     def absorbed_effects(self) -> pd.DataFrame:
         """Each absorbed group's effect on the log scale."""
         return groups.absorbed_effects(self._result)
+
+    @numerical
+    def smoothed_rates(self, per: float = 1, level: float = 0.95) -> pd.DataFrame:
+        """For each fitted row: its raw rate `per` units of exposure, and the rate that its random effects give."""
+        return smoothed_rates(self._fitted, check_positive("per", per), check_level(level))
 
     @numerical
     def test_variance(self) -> pd.DataFrame:

@@ -1,8 +1,6 @@
 """What each command does. Each returns the text to print."""
 
 import io
-import json
-import math
 import os
 import sys
 import textwrap
@@ -14,6 +12,7 @@ from typing import Any
 
 import countfit as cf
 from countfit.cli.options import column_list, model_options
+from countfit.cli.output import as_json, check_outputs
 from countfit.cli.sources import read_data
 from countfit.writing import write_atomically
 
@@ -23,12 +22,12 @@ def describe(arguments: Namespace) -> str:
 
 
 def fit(arguments: Namespace) -> str:
-    _check_outputs([arguments.data], arguments.table, arguments.report, arguments.save)
+    check_outputs([arguments.data], arguments.table, arguments.report, arguments.save)
     fitted, level = cf.fit(arguments.formula, read_data(arguments), **model_options(arguments)), arguments.level
     findings = fitted.check() if arguments.check else fitted.findings
     if arguments.json:
         document = _document(fitted, findings, arguments)
-        output = _as_json(document | ({"explanation": fitted.explain(level)} if arguments.explain else {}))
+        output = as_json(document | ({"explanation": fitted.explain(level)} if arguments.explain else {}))
     else:
         shown: list[object] = [fitted.summary(not arguments.coefficients, level, arguments.ci)]
         if arguments.check:
@@ -49,7 +48,7 @@ def fit(arguments: Namespace) -> str:
 
 
 def compare(arguments: Namespace) -> str:
-    _check_outputs([arguments.data, *arguments.models], arguments.table)
+    check_outputs([arguments.data, *arguments.models], arguments.table)
     data, options, fits = read_data(arguments), model_options(arguments), []
     for model in arguments.models:
         if os.path.isfile(model) or "~" not in model:
@@ -77,7 +76,7 @@ def compare(arguments: Namespace) -> str:
     if arguments.table:
         table.save(arguments.table)
     if arguments.json:
-        return _as_json(
+        return as_json(
             {
                 "models": [{"model": model, **_document(each, each.findings, arguments)} for model, each in fits],
                 "tests": tests,
@@ -87,7 +86,7 @@ def compare(arguments: Namespace) -> str:
 
 
 def did(arguments: Namespace) -> str:
-    _check_outputs([arguments.data], arguments.plot)
+    check_outputs([arguments.data], arguments.plot)
     names = ("unit", "time", "treated", "exposure", "cluster", "weights", "where", "level")
     found = cf.did(arguments.formula, read_data(arguments), **{name: getattr(arguments, name) for name in names})
     if arguments.plot:
@@ -101,7 +100,7 @@ def predict(arguments: Namespace) -> str:
     from countfit.data.sources import as_table
     from countfit.present.formats import rows_as_csv
 
-    _check_outputs([arguments.model, arguments.data], arguments.output)
+    check_outputs([arguments.model, arguments.data], arguments.output)
     if arguments.interval is None and arguments.level is not None:
         raise cf.CountfitError("--level is that of an interval. Add --interval mean or --interval count.")
     if arguments.interval is not None and arguments.type != "response":
@@ -140,32 +139,9 @@ def datasets(arguments: Namespace) -> str:
     return "\n\n".join(entries)
 
 
-def _check_outputs(inputs: list[str], *outputs: str | None) -> None:
-    taken = {os.path.realpath(path) for path in map(os.path.expanduser, inputs) if os.path.isfile(path)}
-    for path in filter(None, outputs):
-        if (real := os.path.realpath(os.path.expanduser(path))) in taken:
-            raise cf.CountfitError(f"Writing {path!r} would replace another file of this command. Choose another name.")
-        taken.add(real)
-
-
 def _document(fitted: "cf.Fit", findings: list[cf.Finding], arguments: Namespace) -> dict[str, Any]:
     return {
         "glance": fitted.glance(),
         "tidy": fitted.tidy(level=arguments.level, ci=arguments.ci).to_dict("records"),
         "findings": [finding.to_dict() for finding in findings],
     }
-
-
-def _as_json(document: dict[str, Any]) -> str:
-    return json.dumps(_strict(document), indent=2, allow_nan=False)
-
-
-def _strict(value: Any) -> Any:
-    """JSON has no NaN or infinity. Both `float` in Python and `Number` in JavaScript read these spellings."""
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value

@@ -2,13 +2,14 @@
 
 import json
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from pathlib import Path
 from typing import Any
 
 import countfit as cf
 
 # The flags that go to `cf.fit` as they are.
 _PLAIN = ("family", "zeros", "link", "exposure", "trials", "dispersion", "weights", "freq", "theta", "where")
-_PLAIN_TOO = ("quadrature", "cutoff", "cov", "time", "lags", "replicates", "seed", "threads", "progress")
+_PLAIN_TOO = ("quadrature", "area", "cutoff", "cov", "time", "lags", "replicates", "seed", "threads", "progress")
 
 
 def model_options(arguments: Namespace) -> dict[str, Any]:
@@ -21,6 +22,13 @@ def model_options(arguments: Namespace) -> dict[str, Any]:
             options["start"] = json.loads(arguments.start)
         except (ValueError, RecursionError):
             raise cf.CountfitError("""--start takes JSON, as in --start '{"count": {"age": 0.1}}'.""") from None
+    if arguments.neighbours is not None:
+        try:
+            options["neighbours"] = json.loads(Path(arguments.neighbours).read_bytes())
+        except (OSError, ValueError, RecursionError):
+            raise cf.CountfitError(
+                """--neighbours takes a JSON file, holding such as {"Ash": ["Birch"], "Birch": ["Ash"]}."""
+            ) from None
     return options
 
 
@@ -71,6 +79,8 @@ def add_model_options(parser: ArgumentParser, *, several_families: bool = False)
         help="fixed effects to sweep out; a:b is a combination",
     )
     groups("--quadrature", type=int, metavar="N", help="points of adaptive quadrature, for one random intercept")
+    groups("--neighbours", metavar="FILE", help="JSON with each area's neighbours; adds a spatial random effect")
+    groups("--area", metavar="COLUMN", help="which of those areas each row is in (default: one row each, in order)")
 
     errors = parser.add_argument_group("standard errors").add_argument
     errors(

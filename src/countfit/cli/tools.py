@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import countfit as cf
-from countfit.cli.commands import _as_json, _check_outputs
+from countfit.cli.output import as_json, check_outputs
 from countfit.cli.sources import add_data_argument, read_data
 from countfit.cli.subcommand import add_command
 from countfit.writing import write_atomically
@@ -192,9 +192,9 @@ def _fit_document(fit: Any) -> dict[str, Any]:
 
 def _output(arguments: Namespace, result: Any, document: dict[str, Any], more: Any = (), draw: Any = None) -> str:
     if path := getattr(arguments, "plot", None):
-        _check_outputs(list(_given(arguments, "data new").values()), path)
+        check_outputs(list(_given(arguments, "data new").values()), path)
         if (kind := Path(path).suffix.lower()[1:]) not in _PICTURES:
             raise cf.CountfitError(f"--plot must end in .png, .svg or .pdf, and {path!r} does not.")
         (draw or result.plot)().savefig(picture := BytesIO(), format=kind, dpi=150)
         write_atomically(path, picture.getvalue())
-    return _as_json(document) if arguments.json else "\n\n".join([repr(result), *more])
+    return as_json(document) if arguments.json else "\n\n".join([repr(result), *more])

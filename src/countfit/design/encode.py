@@ -39,7 +39,7 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
     declared = _declared_categories(spec, nodes, table)
     learned: dict[str, Learned] = {}
     data, dropped = _select(spec, formula, family, table, learned)
-    learned_groups = [learn_groups(grouped, data.rows.selection) for grouped in formula.groups]
+    learned_groups = [learn_groups(grouped, data.rows.selection, spec) for grouped in formula.groups]
     rows = replace(data.rows, groups=tuple(codes for _, codes in learned_groups))
     if formula.absorbs:
         rows, dropped = without_empty_groups(rows, formula, dropped)
@@ -62,7 +62,9 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
             variables[key] = Variable(node, None, len(value) if value.ndim == 2 else None, value.dtype.kind == "M")
             rows.numbers[key] = _finite_columns(node, operators.numbers(value), rows.selection)
     groupings = tuple(
-        Grouping.of(grouped, labels, variables)
+        Grouping.of(
+            grouped, labels, variables, spec.neighbours.adjacency if spec.neighbours and grouped.is_map else None
+        )
         for grouped, (labels, _) in zip(formula.groups, learned_groups, strict=True)
     )
     encoding = Encoding(formula, variables, learned, part_layouts(formula, variables), groupings)

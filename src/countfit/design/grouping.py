@@ -5,20 +5,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Factor, as_factor
+from countfit.data.columns import Factor, as_factor, from_series
 from countfit.data.table import Selection
 from countfit.design.bars import Grouped
 from countfit.design.encoding import Grouping
 from countfit.design.groups import numbered
 from countfit.design.levels import match_levels
-from countfit.errors import CountfitError
+from countfit.design.spec import ModelSpec
+from countfit.errors import CountfitError, counted, listed
 from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Node
 from countfit.numerics.arrays import Array
 
 
-def learn_groups(grouped: Grouped, selection: Selection) -> tuple[tuple[Array, ...], Array]:
+def learn_groups(grouped: Grouped, selection: Selection, spec: ModelSpec) -> tuple[tuple[Array, ...], Array]:
     """For each column, its value in each group; and each row's group. Groups are in sorted order."""
+    if grouped.is_map:
+        assert spec.neighbours is not None
+        names = (
+            np.arange(len(spec.neighbours))
+            if spec.neighbours.names is None
+            else np.fromiter(spec.neighbours.names, object)
+        )
+        return (names,), _areas(grouped, names, selection)
     labels: list[Array] = []
     codes = None
     for node in grouped.nodes:
@@ -36,6 +45,31 @@ def learn_groups(grouped: Grouped, selection: Selection) -> tuple[tuple[Array, .
     return tuple(labels), codes
 
 
+def _areas(grouped: Grouped, names: Array, selection: Selection) -> Array:
+    """Without a column of areas, the table has a row for each, in the map's order or under the map's names."""
+    table, is_numbered = selection.table, np.array_equal(names, np.arange(len(names)))
+    if not grouped.nodes and is_numbered:
+        if table.n_rows != len(names):
+            raise CountfitError(
+                f"The map has {counted(len(names), 'area')}, but the table has {counted(table.n_rows, 'row')}. Give "
+                "one row for each area, or fit with area=, the column that says which area each row is in."
+            )
+        return np.arange(len(names)) if selection.positions is None else selection.positions
+    factor = as_factor(
+        _column(grouped.nodes[0], selection) if grouped.nodes else from_series(selection.index.to_series(), "index")
+    )
+    codes = match_levels(factor, tuple(names.tolist())).codes.astype(np.intp)
+    if codes.min() < 0:
+        where = f"Column {grouped.nodes[0].text!r}" if grouped.nodes else "The table's index"
+        raise CountfitError(
+            f"{where} names an area that is not on the map in {selection.cite(codes < 0, factor)}.\nThe map's "
+            "areas are "
+            f"{listed([repr(name) for name in names.tolist()], most=3)}. Give the column that holds such names "
+            "as area=."
+        )
+    return codes
+
+
 def _coded(column: Any) -> tuple[Array, Array]:
     if not isinstance(column, Factor) and column.dtype.kind not in "iu" and column.dtype != float:
         column = as_factor(column)
@@ -45,6 +79,8 @@ def _coded(column: Any) -> tuple[Array, Array]:
 
 def find_groups(grouping: Grouping, selection: Selection) -> Array:
     """Each row's group, or -1 for one that the fit has not seen."""
+    if grouping.grouped.is_map:
+        return _areas(grouping.grouped, grouping.labels[0], selection)
     theirs, ours = np.zeros(len(selection), dtype=np.intp), np.zeros(len(grouping), dtype=np.intp)
     for node, labels in zip(grouping.grouped.nodes, grouping.labels, strict=True):
         own, distinct = pd.factorize(labels)

@@ -32,6 +32,8 @@ class ModelFormula:
     inputs: tuple[str, ...]
     used: tuple[str, ...]
     groups: tuple[Grouped, ...] = ()
+    # Latitude and longitude. Once the errors are known nothing needs them, so they are not saved.
+    coords: tuple[Node, ...] = ()
 
     @property
     def absorbs(self) -> bool:
@@ -80,7 +82,8 @@ def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
     special = [node for node in (outcome, exposure, weights, freq, trials, time, *grouping) if node is not None]
 
     groups = _groups(spec, sides, table, spelled)
-    special += [node for grouped in groups for node in grouped.nodes]
+    coords = tuple(spelled(column_option("coords", text, table)) for text in spec.coords)
+    special += [*coords, *(node for grouped in groups for node in grouped.nodes)]
     written = _expand(sides, special, table, spelled)
     if exposure is not None:
         written["count"] = _with_exposure(written["count"], exposure)
@@ -102,7 +105,9 @@ def read_formula(spec: ModelSpec, family: Family, table: Table) -> ModelFormula:
                 raise node.place.error(f"{node.text} is the outcome, so it cannot also explain the outcome.")
             inputs.update(dict.fromkeys(columns_in(node, table)))
     used = dict.fromkeys(column for node in special for column in columns_in(node, table)) | inputs
-    return ModelFormula(outcome, parts, weights, freq, trials, clusters, time, tuple(inputs), tuple(used), groups)
+    return ModelFormula(
+        outcome, parts, weights, freq, trials, clusters, time, tuple(inputs), tuple(used), groups, coords
+    )
 
 
 def _groups(spec: ModelSpec, sides: dict[str, Node], table: Table, spelled: Spelling) -> tuple[Grouped, ...]:

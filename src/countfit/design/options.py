@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from countfit.design.neighbours import read_neighbours
 from countfit.design.refusals import REFUSALS, check_refusals
 from countfit.design.spec import ModelSpec, Reference
 from countfit.errors import CountfitError, suggest
@@ -142,7 +143,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "where": _text,
     "absorb": check_columns,
     "quadrature": lambda option, value: check_whole(option, value, most=MAX_NODES),
-    "neighbours": lambda option, value: value,
+    "neighbours": lambda option, value: read_neighbours(value),
     "area": _text,
     "coords": check_columns,
     "cutoff": check_positive,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+from countfit.design.neighbours import Neighbours
 from countfit.families import FAMILIES, build_family
 from countfit.families.base import Family
 from countfit.families.links import LINKS
@@ -36,8 +37,7 @@ class ModelSpec:
     where: str | None = None
     absorb: tuple[str, ...] = ()
     quadrature: int | None = None
-    # As the user gave them.
-    neighbours: Any = None
+    neighbours: Neighbours | None = None
     area: str | None = None
     cov: str | None = None
     cluster: tuple[str, ...] = ()

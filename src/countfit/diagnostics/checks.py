@@ -1,6 +1,6 @@
 """Every check that a fit does not run by itself."""
 
-from countfit.diagnostics import assumptions, bounds, dispersion, exposure, frequencies, influence, shapes
+from countfit.diagnostics import assumptions, bounds, dispersion, exposure, frequencies, influence, lagged, shapes
 from countfit.diagnostics.remedies import with_possible_remedies
 from countfit.diagnostics.screen import Screen
 from countfit.findings import Finding
@@ -10,6 +10,7 @@ from countfit.prediction.predict import Target
 ON_SAMPLE = (exposure.forgotten_exposure, shapes.missing_shapes)
 ON_ALL_ROWS = (
     bounds.explosive,
+    lagged.lagged_outcome,
     influence.influential,
     dispersion.mild_overdispersion,
     dispersion.underdispersion,

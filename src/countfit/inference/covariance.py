@@ -7,9 +7,11 @@ import numpy as np
 from countfit.data.columns import level_name
 from countfit.design.groups import cluster_codes, levels_in_one_cluster, numbered, periods
 from countfit.design.rows import Rows
+from countfit.design.values import numbers_of
 from countfit.errors import CountfitError, counted, listed
 from countfit.findings import Finding
 from countfit.inference import resampling, sandwich
+from countfit.inference.conley import conley_meat
 from countfit.inference.likelihoods import totals
 from countfit.inference.scores import Scores
 from countfit.numerics.arrays import Array
@@ -43,6 +45,8 @@ def with_chosen_covariance(result: Result, model: Model) -> Result:
         robust = _Robust(scores.bread, spec.cov or "HC3", "robust")
     elif ways:
         robust = _clustered(result, scores, ways)
+    elif spec.cov == "conley":
+        robust = _nearby(result, scores)
     elif spec.cov == "deviance":
         scale = totals(model, result.parameters)[1] / max(result.pearson_df, 1)
         robust = _Robust(
@@ -100,6 +104,14 @@ def _serial(result: Result, scores: Scores, row_periods: Array) -> _Robust:
     )
 
 
+def _nearby(result: Result, scores: Scores) -> _Robust:
+    cutoff, selection = result.spec.cutoff or 0.0, scores.model.rows.selection
+    latitude, longitude = (numbers_of(node, selection, "degrees") for node in result.encoding.formula.coords)
+    covariance = scores.bread @ conley_meat(scores, latitude, longitude, cutoff) @ scores.bread
+    robust = _Robust(covariance, "conley", f"robust to dependence within {cutoff:,.10g} km (Conley)")
+    return _repaired(robust, scores.model, "So wide a cutoff", "Use a smaller one.")
+
+
 def _ways_of_clustering(result: Result, rows: Rows) -> dict[str, Array]:
     """By default, many absorbed groups are clusters too: no other errors stay valid when each has few rows."""
     spec, formula = result.spec, result.encoding.formula
@@ -128,7 +140,9 @@ def _clustered(result: Result, scores: Scores, named: dict[str, Array]) -> _Robu
         described = listed([f"{column} ({size:,} clusters)" for column, size in zip(named, sizes, strict=True)])
         robust = _Robust(covariance, "cluster", f"clustered by {described}")
         if len(ways) > 1:
-            robust = _repaired(robust, scores.model)
+            robust = _repaired(
+                robust, scores.model, "Clustering in several ways", "Cluster by one column, or merge small clusters."
+            )
     findings = robust.findings
     if fewest < (5 if spec.cov == "jackknife" else FEW_CLUSTERS):
         findings += (_few_clusters(result, fewest, name),)
@@ -166,7 +180,7 @@ def _few_clusters(result: Result, count: int, name: str) -> Finding:
     )
 
 
-def _repaired(robust: _Robust, model: Model) -> _Robust:
+def _repaired(robust: _Robust, model: Model, cause: str, advice: str) -> _Robust:
     """A difference of covariances need not be one. As in R, negative eigenvalues are set to 0."""
     spread = np.sqrt(np.abs(robust.covariance.diagonal())) + 1e-300
     if np.linalg.eigvalsh(robust.covariance / spread / spread[:, None])[0] > -1e-9:
@@ -180,8 +194,8 @@ def _repaired(robust: _Robust, model: Model) -> _Robust:
     finding = Finding(
         "few_clusters",
         "warning",
-        "Clustering in several ways gave some estimate, or mix of estimates, a negative variance. It was repaired by "
-        "setting negative eigenvalues to 0, so the errors are rough. Cluster by one column, or merge small clusters.",
+        f"{cause} gave some estimate, or mix of estimates, a negative variance. It was repaired by setting negative "
+        f"eigenvalues to 0, so the errors are rough. {advice}",
     )
     return replace(
         robust, covariance=robust.covariance - (back * np.minimum(values, 0.0)) @ back.T, findings=(finding,)

@@ -7,6 +7,7 @@ import numpy as np
 
 from countfit.data.table import Origin
 from countfit.design.encoding import Variable
+from countfit.design.neighbours import Neighbours
 from countfit.design.spec import LARGEST
 from countfit.errors import counted, listed
 from countfit.present.labels import variable_label
@@ -90,10 +91,13 @@ def reproducing_code(result: Result, source: str) -> str:
     call = f"fit = cf.fit({', '.join(arguments)})"
     if len(call) > 88:
         call = "fit = cf.fit(\n" + "".join(f"    {argument},\n" for argument in arguments) + ")"
+    source += "\n# neighbours is the map that was given." * (result.spec.neighbours is not None)
     return f"import countfit as cf\n\n{source}\n{call}\nprint(fit)\n"
 
 
 def _literal(value: Any) -> str:
+    if isinstance(value, Neighbours):
+        return "neighbours"
     if value is LARGEST:
         return "cf.LARGEST"
     if isinstance(value, Mapping):

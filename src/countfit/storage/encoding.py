@@ -7,6 +7,7 @@ import numpy as np
 from countfit.design.bars import Grouped
 from countfit.design.encoding import MAX_COLUMNS, Encoding, Variable, part_layouts
 from countfit.design.model_formula import ModelFormula
+from countfit.design.neighbours import Neighbours
 from countfit.design.options import make_spec
 from countfit.design.spec import LARGEST, ModelSpec
 from countfit.formula.bases import MAX_WIDTH
@@ -23,14 +24,17 @@ _LARGEST = {"rule": "largest"}
 
 def spec_data(spec: ModelSpec) -> dict[str, Any]:
     """How many threads suit a machine is no part of a model."""
-    options = {name: value for name, value in spec.options.items() if name not in ("threads", "progress")}
+    options = {name: value for name, value in spec.options.items() if name not in ("threads", "progress", "neighbours")}
     if spec.reference:
         options["reference"] = {name: _LARGEST if level is LARGEST else level for name, level in spec.reference.items()}
     return {"formula": spec.formula, "options": options}
 
 
-def read_spec(data: Any) -> ModelSpec:
+def read_spec(data: Any, encoding: Encoding) -> ModelSpec:
     options = dict(data["options"])
+    for grouping in encoding.groupings:
+        if grouping.neighbours is not None:
+            options["neighbours"] = Neighbours(grouping.neighbours, tuple(grouping.names))
     if "reference" in options:
         options["reference"] = {
             name: LARGEST if level == _LARGEST else level for name, level in options["reference"].items()

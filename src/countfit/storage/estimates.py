@@ -65,7 +65,8 @@ def _part_data(result: Result, name: str) -> dict[str, Any]:
 
 
 def read_result(data: Any) -> Result:
-    spec, encoding = read_spec(data), read_encoding(data["encoding"])
+    encoding = read_encoding(data["encoding"])
+    spec = read_spec(data, encoding)
     family = build_family(data["family"], spec.link, spec.zeros)
     require(spec.is_auto or family.name == spec.family, "family")
     require(
