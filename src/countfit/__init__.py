@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from countfit.api.did import did
     from countfit.api.fitting import fit, load
     from countfit.api.model import Fit
-    from countfit.data.reading.read import read
+    from countfit.data.reading.read import read, scan
     from countfit.design.spec import LARGEST
     from countfit.events.fitting import fit_events
     from countfit.events.model import EventsFit
@@ -44,6 +44,7 @@ __all__ = [
     "load",
     "rates",
     "read",
+    "scan",
     "spatial",
     "vuong",
 ]
@@ -54,7 +55,7 @@ _HOMES = {
     **dict.fromkeys(["fit", "load"], "api.fitting"),
     "Fit": "api.model",
     "did": "api.did",
-    "read": "data.reading.read",
+    **dict.fromkeys(["read", "scan"], "data.reading.read"),
     "LARGEST": "design.spec",
     **dict.fromkeys(["fit_series", "SeriesFit"], "series.model"),
     "fit_events": "events.fitting",

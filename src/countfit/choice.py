@@ -41,7 +41,7 @@ def _choose(first: Estimate) -> tuple[Estimate, str]:
     if result.encoding.formula.absorbs:
         return first, "its ratios stay right with absorbed effects, however short the panel and however the counts vary"
     if result.encoding.formula.is_mixed and (
-        not rows.whole or result.is_binary or (family.is_bounded and np.max(rows.trials) < 2)
+        not rows.whole or result.is_binary or (family.is_bounded and rows.most_trials < 2)
     ):
         return first, "no other family with a likelihood suits this outcome"
     if family.zeros is not None or result.encoding.formula.is_mixed:
@@ -52,7 +52,7 @@ def _choose(first: Estimate) -> tuple[Estimate, str]:
         return _as_quasi(first), "the outcome has fractions, so no distribution of counts applies"
     if result.is_binary:
         return _as_quasi(first), "the outcome is 0 or 1, so without an exposure the ratios are risk ratios"
-    if family.is_bounded and np.max(rows.trials) < 2:
+    if family.is_bounded and rows.most_trials < 2:
         return first, "each row is one trial"
     fitted = Target(result, rows)
     by_chance = chance(fitted)
@@ -68,7 +68,7 @@ def _choose(first: Estimate) -> tuple[Estimate, str]:
         evidence = "the larger counts vary more than Poisson counts would by chance"
     if family.is_bounded:
         return _as_quasi(first), evidence
-    if _linear_variance_leads(fitted):
+    if fitted.on_pool(_linear_variance_leads):
         return _as_quasi(first), evidence + ", and their variance grows in step with the mean, not with its square"
     wider = _widened(first)
     if not wider.result.converged or wider.result.parts["dispersion"].irregular:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from countfit.choice import choose_family
 from countfit.data.table import Table
-from countfit.design.encode import FittedData, encode_for_fit
+from countfit.design.encode import FittedData
+from countfit.design.prepare import rows_for_fit
 from countfit.design.spec import ModelSpec
 from countfit.diagnostics import assumptions, dispersion, estimates, exposure, frequencies, groups, zeros
 from countfit.diagnostics.remedies import with_possible_remedies
@@ -34,7 +35,7 @@ CHECKS_OF_THE_MODEL = (
 
 def run(spec: ModelSpec, table: Table) -> tuple[Result, FittedData]:
     family = spec.build_family()
-    encoding, data, dropped = encode_for_fit(spec, family, table)
+    encoding, data, dropped = rows_for_fit(spec, family, table)
     fit, reasons = estimate(spec, family, encoding, data.rows, dropped.count), []
     if spec.is_auto:
         fit, reason = choose_family(fit)
@@ -46,5 +47,5 @@ def run(spec: ModelSpec, table: Table) -> tuple[Result, FittedData]:
     if spec.is_auto and result.converged:
         # The choice never moves to a zero-inflated model, so it must point to one.
         findings += frequencies.too_many_zeros(fitted)
-    findings += [*result.findings, *reasons, *dropped.findings, *table.findings(encoding.formula.used)]
+    findings += [*result.findings, *reasons, *dropped.findings, *data.filtered.table.findings(encoding.formula.used)]
     return replace(result, findings=tuple(with_possible_remedies(result, findings))), data

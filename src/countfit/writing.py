@@ -2,8 +2,10 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from countfit.errors import CountfitError
 
@@ -15,6 +17,13 @@ def as_path(path: Any) -> Path:
 
 
 def write_atomically(path: Any, content: str | bytes) -> Path:
+    with atomically(path) as file:
+        file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+    return as_path(path)
+
+
+@contextmanager
+def atomically(path: Any) -> Iterator[IO[bytes]]:
     """A file that was there keeps its permissions, and its content if anything goes wrong."""
     target = as_path(path)
     try:
@@ -26,15 +35,16 @@ def write_atomically(path: Any, content: str | bytes) -> Path:
             with draft.open("xb") as file:
                 if real.exists():
                     draft.chmod(real.stat().st_mode)
-                file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
+    except CountfitError:
+        raise
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise CountfitError(
             f"Cannot write {str(path)!r}: {reason}. Choose a file in a folder that exists and can be written."
         ) from None
-    return target

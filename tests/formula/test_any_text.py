@@ -113,6 +113,9 @@ def test_a_condition_on_a_basis_is_refused(condition, basis):
 
 def test_the_package_never_evaluates_text():
     trees = [ast.parse(path.read_text(encoding="utf-8")) for path in Path(cf.__file__).parent.rglob("*.py")]
-    calls = [node.func for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    assert not {call.id for call in calls if isinstance(call, ast.Name)} & {"eval", "exec", "compile", "__import__"}
-    assert not {call.attr for call in calls if isinstance(call, ast.Attribute)} & {"eval", "query"}
+    calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    names = {call.func.id for call in calls if isinstance(call.func, ast.Name)}
+    assert not names & {"eval", "exec", "compile", "__import__"}
+    methods = [(call.func.attr, len(call.args)) for call in calls if isinstance(call.func, ast.Attribute)]
+    # A k-d tree's query takes points and a number; pandas' takes text.
+    assert not [name for name, n_arguments in methods if name == "eval" or (name == "query" and n_arguments < 2)]

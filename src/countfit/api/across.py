@@ -1,25 +1,46 @@
 """Questions about several fits, and about a table before any."""
 
+import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
-from countfit.api.model import Fit, numerical
+from countfit.api.calling import numerical
+from countfit.api.model import Fit
 from countfit.data.sources import as_table
 from countfit.design.options import check_columns, check_flag, check_level
+from countfit.design.prepare import rows_again
 from countfit.diagnostics.overview import columns_table, spread_of
 from countfit.errors import CountfitError
 from countfit.inference import between
 from countfit.inference.nesting import require_same_rows
 from countfit.inference.records import Test
+from countfit.prediction.predict import Target
 from countfit.present.comparison import paper_table
 from countfit.present.description import Description, description
 from countfit.present.paper import PaperTable
+from countfit.storage.document import fingerprint
 
 
 def _checked(fit: Any) -> Fit:
     if not isinstance(fit, Fit):
         raise CountfitError(f"Give fits that cf.fit made, one to an argument, not a {type(fit).__name__}.")
     return fit
+
+
+def _alike(fits: list[Fit]) -> list[Target]:
+    """Of the same file, a small model may be held where a larger one is streamed. Then both are streamed here."""
+    targets = [fit._fitted for fit in fits]
+    if (streamed := next((each.rows for each in targets if each.rows.is_streamed), None)) is None:
+        return targets
+    for place, (fit, target) in enumerate(zip(fits, targets, strict=True)):
+        if target.rows.selection.table is not (table := streamed.selection.table):
+            result = target.result
+            rows = rows_again(result.spec, result.encoding, result.family, table, hold=False).rows
+            if not math.isclose(fingerprint(result, rows), fingerprint(result, fit._data.rows), rel_tol=1e-9):
+                raise CountfitError("The fits use different rows. Fit both to one table, with the same where=.")
+            targets[place] = Target(result, rows)
+    return targets
 
 
 @numerical
@@ -29,13 +50,13 @@ def anova(small: Fit, large: Fit) -> Test:
     The test is the likelihood ratio's, allowing for a boundary where there is one; F for quasi families; and
     Wald's where the larger fit has robust errors.
     """
-    return between.anova(_checked(small)._fitted, _checked(large)._fitted)
+    return between.anova(*_alike([_checked(small), _checked(large)]))
 
 
 @numerical
 def vuong(a: Fit, b: Fit) -> between.Vuong:
     """Vuong's test of two fits of the same rows that are not nested. A positive statistic favours the first."""
-    return between.vuong(_checked(a)._fitted, _checked(b)._fitted)
+    return between.vuong(*_alike([_checked(a), _checked(b)]))
 
 
 @numerical
@@ -54,8 +75,8 @@ def compare(
     names = [f"Model {place + 1}" for place in range(len(models))] if names is None else check_columns("names", names)
     if not models or len(names) != len(models):
         raise CountfitError("Give at least one fit and, with names=, a different name for each.")
-    for other in models[1:]:
-        require_same_rows(models[0]._fitted, other._fitted)
+    for pair in pairwise(_alike(models) if len(models) > 1 else ()):
+        require_same_rows(*pair)
     entries = [model._entry(name, ci, check_level(level)) for model, name in zip(models, names, strict=True)]
     return paper_table(entries, check_flag("exponentiate", exponentiate), level)
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from countfit.api.model import Fit, warn
+from countfit.api.calling import warn
+from countfit.api.model import Fit
 from countfit.data.passes import numerical_work
 from countfit.data.sources import as_table
 from countfit.design.options import make_spec
@@ -51,8 +52,8 @@ def fit(
         In R's notation, such as ``"visits ~ age * smoker + (1 | clinic)"``.
         It is interpreted, and never run as Python.
     data
-        A pandas, Polars or Arrow table, a dict of columns, or the path of a file that `read` can read.
-        It is never changed.
+        A pandas, Polars, Arrow or Dask table, a dict of columns, or the path of a file that `read` can read, or
+        of a folder or pattern of such files. It is never changed. What exceeds the memory budget is streamed.
     family
         ``"auto"`` chooses one, says why, and uses robust errors. Or name one:
         ``"poisson"``, ``"quasipoisson"``, ``"negbin"``, ``"negbin1"``, ``"genpoisson"`` or ``"compoisson"``;

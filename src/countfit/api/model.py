@@ -1,24 +1,23 @@
 """`Fit`: a result with its data, and every question that can be put to them."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, wraps
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from countfit import workflow
+from countfit.api.calling import numerical, warn, warned
+from countfit.api.predicting import Predicting
 from countfit.data.passes import numerical_work
-from countfit.data.sources import as_table
-from countfit.data.table import Selection, Table
+from countfit.data.table import Table
 from countfit.design.encode import FittedData
 from countfit.design.options import (
     check_choice,
     check_flag,
     check_level,
     check_positive,
-    check_seed,
     check_whole,
     make_spec,
 )
@@ -28,7 +27,6 @@ from countfit.diagnostics.dispersion import DispersionTest, dispersion_test
 from countfit.diagnostics.exposure import ExposureTest, exposure_test
 from countfit.diagnostics.frequencies import MAX_COUNT, ZerosTest, frequencies, zeros_test
 from countfit.diagnostics.influence import influence
-from countfit.errors import CountfitError, CountfitWarning
 from countfit.findings import Finding
 from countfit.inference import groups
 from countfit.inference.effects import effects
@@ -43,11 +41,6 @@ from countfit.inference.terms import term_tests
 from countfit.inference.tidy import reported_parts, tidy
 from countfit.inference.wald import contrast
 from countfit.numerics.arrays import Array
-from countfit.prediction.augment import augment
-from countfit.prediction.distribution import Distribution
-from countfit.prediction.intervals import interval_table
-from countfit.prediction.predict import PREDICTION_TYPES, Target
-from countfit.prediction.residuals import RESIDUAL_TYPES, default_residual_type, residuals
 from countfit.prediction.smoothing import smoothed_rates
 from countfit.present.comparison import Entry, paper_table
 from countfit.present.display import display_of
@@ -62,32 +55,10 @@ from countfit.writing import write_atomically
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Arguments = ParamSpec("Arguments")
-Answer = TypeVar("Answer")
 _RANDOM = (True, False, "average")
 
 
-def numerical(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
-    @wraps(function)
-    def within(*arguments: Arguments.args, **options: Arguments.kwargs) -> Answer:
-        with numerical_work():
-            return function(*arguments, **options)
-
-    return within
-
-
-def warn(findings: Iterable[Finding], stacklevel: int = 3) -> None:
-    for finding in findings:
-        if finding.severity == "warning":
-            warnings.warn(str(finding), CountfitWarning, stacklevel=stacklevel)
-
-
-def _warned(answer: Answer, findings: Iterable[Finding]) -> Answer:
-    warn(findings, stacklevel=5)
-    return answer
-
-
-class Fit:
+class Fit(Predicting):
     """A fitted model. Print it for ratios, a summary and findings."""
 
     def __init__(self, result: Result, data: FittedData | None, saved: Saved | None = None) -> None:
@@ -102,7 +73,7 @@ class Fit:
         """A fit of the same data with another formula or other options. None restores an option's default."""
         spec = self._result.spec
         changed = make_spec(spec.formula if formula is None else formula, **spec.options | changes)
-        fitted = Fit.of(changed, self._data.filtered.table)
+        fitted = Fit.of(changed, self._data.filtered.table.source)
         warn(fitted.findings)
         return fitted
 
@@ -158,50 +129,6 @@ class Fit:
         return explanation(self._result, story(self._result, self._data.rows, check_level(level)), level)
 
     @numerical
-    def predict(self, new: Any = None, type: str = "response", random: bool = True) -> Array:
-        """The expected count of each row.
-
-        `type` may also be ``"link"``, the count part's linear predictor; ``"count"``, its mean before any
-        inflation or truncation; or ``"zero"``, the probability of a structural zero (of any zero, in a
-        hurdle model). Without `new`, the rows are those of the fitted table that passed `where`. A row with
-        a missing input gets NaN, so the result always lines up with the table. ``random=False`` sets
-        every random effect to 0.
-        """
-        values, findings = self._to_predict(new, random).predict(check_choice("type", type, PREDICTION_TYPES))
-        return _warned(values, [] if new is None else findings)
-
-    @numerical
-    def predict_interval(
-        self, new: Any = None, kind: str = "mean", level: float = 0.95, random: bool = True
-    ) -> pd.DataFrame:
-        """The rows of `predict` with intervals: for the expected count, or with ``kind="count"`` for a new one."""
-        table, findings = interval_table(
-            self._to_predict(new, random), check_choice("kind", kind, ["mean", "count"]), check_level(level)
-        )
-        return _warned(table, [] if new is None else findings)
-
-    @numerical
-    def distribution(self, new: Any = None, random: bool = True) -> Distribution:
-        """The distribution of the count in each fitted or new row: pmf, cdf, sf, ppf, mean, var and rvs."""
-        return Distribution(
-            Target(self._result.using(random), self._data.rows) if new is None else self._to_predict(new, random)
-        )
-
-    @numerical
-    def residuals(self, type: str | None = None, seed: Any = 0) -> Array:
-        """One residual for each fitted row: ``"deviance"``, ``"pearson"``, ``"response"`` or ``"quantile"``.
-
-        The default is ``"deviance"`` or, in a model that has none, ``"quantile"``, which is randomised by `seed`.
-        """
-        kind = default_residual_type(self._result) if type is None else check_choice("type", type, RESIDUAL_TYPES)
-        return residuals(self._fitted, kind, check_seed(seed))
-
-    @numerical
-    def augment(self, seed: Any = 0) -> pd.DataFrame:
-        """The fitted rows under their original index, with their fitted means and residuals."""
-        return augment(self._fitted, check_seed(seed))
-
-    @numerical
     def contrast(
         self, weights: Mapping[str, float], exponentiate: bool = False, level: float = 0.95, part: str = "count"
     ) -> Contrast:
@@ -235,7 +162,7 @@ class Fit:
         ratio, and ``part="response"`` gives the risk ratio.
         """
         question = Question(variable, by, at, step, check_flag("pairs", pairs), adjust, part)
-        return _warned(*ratios(self._result, self._data.rows, question, check_level(level)))
+        return warned(*ratios(self._result, self._data.rows, question, check_level(level)))
 
     @numerical
     def margins(
@@ -252,14 +179,14 @@ class Fit:
         estimates, or with ``random=False`` at 0, or with ``random="average"`` averaged over their distribution.
         """
         per = None if per is None else check_positive("per", per)
-        return _warned(*margins(self._result.using(random, _RANDOM), self._data.rows, by, at, per, check_level(level)))
+        return warned(*margins(self._result.using(random, _RANDOM), self._data.rows, by, at, per, check_level(level)))
 
     @numerical
     def effects(
         self, at: Mapping[str, Any] | None = None, level: float = 0.95, random: bool | str = True
     ) -> pd.DataFrame:
         """Average marginal effects: the change in the expected count per unit of a number, or for a level."""
-        return _warned(*effects(self._result.using(random, _RANDOM), self._data.rows, at, check_level(level)))
+        return warned(*effects(self._result.using(random, _RANDOM), self._data.rows, at, check_level(level)))
 
     @numerical
     def anova(self) -> pd.DataFrame:
@@ -373,24 +300,6 @@ class Fit:
         result = self._result
         return as_text(
             self._saved or Saved(result, self._statistics, str(self.explain()), fingerprint(result, self._data.rows))
-        )
-
-    @property
-    def _data(self) -> FittedData:
-        if self._maybe_data is None:
-            raise CountfitError(
-                "A saved model holds no rows, and this needs them. Load it with its data: cf.load(path, data)."
-            )
-        return self._maybe_data
-
-    @property
-    def _fitted(self) -> Target:
-        return Target(self._result, self._data.rows)
-
-    def _to_predict(self, new: Any, random: bool) -> Target:
-        result = self._result.using(random)
-        return (
-            Target.on_filtered(result, self._data) if new is None else Target.on_new(result, Selection(as_table(new)))
         )
 
     def _limits(self, ci: str, level: float) -> Array | None:

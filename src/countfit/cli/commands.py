@@ -4,7 +4,6 @@ import io
 import os
 import sys
 import textwrap
-import warnings
 from argparse import Namespace
 from dataclasses import asdict
 from itertools import pairwise
@@ -97,8 +96,9 @@ def did(arguments: Namespace) -> str:
 
 
 def predict(arguments: Namespace) -> str:
+    from countfit.api.exporting import write_csv, write_predictions
+    from countfit.data.passes import numerical_work
     from countfit.data.sources import as_table
-    from countfit.present.formats import rows_as_csv
 
     check_outputs([arguments.model, arguments.data], arguments.output)
     if arguments.interval is None and arguments.level is not None:
@@ -106,25 +106,15 @@ def predict(arguments: Namespace) -> str:
     if arguments.interval is not None and arguments.type != "response":
         raise cf.CountfitError("--interval is for the count itself, so it cannot go with another --type.")
     model, table = cf.load(arguments.model), as_table(read_data(arguments))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", cf.CountfitWarning)
-        if arguments.interval is None:
-            added = {"predicted": model.predict(table, arguments.type, arguments.random)}
+    request = model._request(True, arguments.type, arguments.interval, arguments.level, arguments.random)
+    with numerical_work():
+        if arguments.output is None:
+            findings = write_csv(request, table, sys.stdout.buffer)
         else:
-            limits = model.predict_interval(
-                table, arguments.interval, 0.95 if arguments.level is None else arguments.level, arguments.random
-            )
-            added = {
-                name: limits[column].to_numpy()
-                for name, column in zip(("predicted", "low", "high"), limits, strict=True)
-            }
+            findings = write_predictions(request, table, arguments.output)[1]
     # The CSV has no place for findings.
-    for finding in [*(each.message for each in caught), *table.findings(table.names)]:
+    for finding in dict.fromkeys([*findings, *table.findings(table.names)]):
         print(f"countfit: {finding}", file=sys.stderr)
-    text = rows_as_csv(table.as_written(), added)
-    if arguments.output is None:
-        return text.removesuffix("\n")
-    write_atomically(arguments.output, text)
     return ""
 
 

@@ -1,5 +1,6 @@
 """The DATA argument that several commands take, and the flags that say how to read it."""
 
+import glob
 import os
 import sys
 from argparse import ArgumentParser, Namespace
@@ -14,8 +15,8 @@ def add_data_argument(parser: ArgumentParser) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
-        help="a CSV, Excel, Parquet, Arrow, Stata or SPSS file, - for standard input, or one of: "
-        + ", ".join(cf.datasets.names()),
+        help="a CSV, Excel, Parquet, Arrow, Stata or SPSS file, a folder or quoted pattern of them, - for standard "
+        "input, or one of: " + ", ".join(cf.datasets.names()),
     )
     flag = parser.add_argument_group("reading DATA (detected unless given)").add_argument
     flag("--sheet", metavar="NAME", help="the sheet of a workbook, by name or by number from 1")
@@ -31,9 +32,10 @@ def add_data_argument(parser: ArgumentParser) -> None:
 def read_data(arguments: Namespace) -> Any:
     """What to give `cf.fit` as its data. A file of that name comes before a bundled data set."""
     # These load pandas, which `--help` must not wait for.
+    from countfit.data.frames import PandasTable
+    from countfit.data.parts.files import table_at
     from countfit.data.reading.overrides import make_overrides
     from countfit.data.reading.table import FileTable
-    from countfit.data.sources import PandasTable
     from countfit.data.table import Origin
 
     source = arguments.data
@@ -42,8 +44,9 @@ def read_data(arguments: Namespace) -> Any:
         if sys.stdin is None or sys.stdin.isatty():
             raise cf.CountfitError("DATA is -, but nothing is piped in. Send a file: countfit fit - ... < data.csv")
         return FileTable(sys.stdin.buffer, overrides)
-    if os.path.isfile(source) or os.path.splitext(source)[1] or os.path.dirname(source):
-        return FileTable(source, overrides)
+    is_path = os.path.splitext(source)[1] or os.path.dirname(source) or glob.has_magic(source)
+    if is_path or os.path.isfile(source) or (os.path.isdir(source) and source not in cf.datasets.names()):
+        return table_at(source, overrides)
     try:
         bundled = cf.datasets.load(source)
     except cf.CountfitError as error:

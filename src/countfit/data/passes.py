@@ -2,15 +2,18 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the libraries are listed.
 from threadpoolctl import ThreadpoolController
+
+from countfit.data.sums import add
 
 Item = TypeVar("Item")
 Total = TypeVar("Total")
@@ -32,32 +35,28 @@ def spans(n_rows: int, block_rows: int) -> list[slice]:
 def each(function: Callable[[Item], Total], items: Sequence[Item], threads: int) -> Iterator[Total]:
     """`function` of each item, in order. Call it inside `numerical_work`."""
     if threads == 1 or len(items) <= 1:
-        yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(min(threads, len(items)), initializer=lambda: np.seterr(all="ignore"))
+        return map(function, items)
+    return each_ahead(function, items, min(threads, len(items)), ahead=len(items))
+
+
+def each_ahead(function: Callable[[Item], Total], items: Iterable[Item], threads: int, ahead: int) -> Iterator[Total]:
+    """As `each`, with no more than `ahead` items in hand at a time."""
+    pool = ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore"))
+    waiting: deque[Future[Total]] = deque()
     try:
-        yield from pool.map(function, items)
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def total(function: Callable[[Item], Total], items: Sequence[Item], threads: int) -> Total:
-    """The sum of numbers, arrays, or nested lists and dicts of them, added in the items' order."""
-    if len(items) == 1:
-        return function(items[0])
-    results = each(function, items, threads)
-    result = next(results)
-    for more in results:
-        result = _add(result, more)
-    return result
-
-
-def _add(left: Any, right: Any) -> Any:
-    if isinstance(left, dict):
-        return {key: _add(value, right[key]) for key, value in left.items()}
-    if isinstance(left, list | tuple):
-        return [_add(first, second) for first, second in zip(left, right, strict=True)]
-    return left + right
+    """The sum, in the items' order."""
+    return function(items[0]) if len(items) == 1 else reduce(add, each(function, items, threads))
 
 
 @cache

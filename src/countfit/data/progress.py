@@ -1,17 +1,33 @@
-"""A bar for long work."""
+"""A bar for long work. By default it shows in a terminal or a notebook, and only once the work has taken a second."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
 
 def with_progress(items: Sequence[Item], label: str, wanted: bool | None) -> Iterable[Item]:
-    """By default the bar shows in a terminal or a notebook, and only once the work has taken a second."""
+    return _bar(wanted, iterable=items, desc=label, unit="") if _is_shown(wanted) else items
+
+
+@contextmanager
+def row_counter(label: str, n_rows: int | None, wanted: bool | None) -> Iterator[Callable[[int], object]]:
+    """Gives the function that is told of more rows."""
+    if not _is_shown(wanted):
+        yield lambda more: None
+        return
+    with _bar(wanted, total=n_rows, desc=label, unit=" rows", unit_scale=True) as bar:
+        yield bar.update
+
+
+def _is_shown(wanted: bool | None) -> bool:
     is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (is_watched if wanted is None else wanted):
-        return items
+    return is_watched if wanted is None else wanted
+
+
+def _bar(wanted: bool | None, **options: Any) -> Any:
     from tqdm import tqdm
 
-    return tqdm(items, desc=label, delay=0 if wanted else 1, leave=False, unit="")
+    return tqdm(delay=0 if wanted else 1, leave=False, **options)

@@ -1,97 +1,30 @@
-"""pandas, Polars and Arrow tables, dicts and paths, each as a Table."""
+"""Whatever a user gives as data, as a Table."""
 
 import io
 import os
 import sys
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Column, Factor
-from countfit.data.reading.notes import ATTRIBUTE, Note, as_findings
+from countfit.data.frames import ArrowTable, PandasTable, PolarsTable
+from countfit.data.parts.files import table_at
+from countfit.data.parts.lazy import ArrowDataset, LazyFrame
 from countfit.data.reading.overrides import Overrides
 from countfit.data.reading.table import FileTable
 from countfit.data.table import Table
 from countfit.errors import CountfitError, listed
-from countfit.findings import Finding
 
-
-class PandasTable(Table):
-    def __init__(self, frame: pd.DataFrame) -> None:
-        # Under copy-on-write this shares the memory, yet later edits to the user's table leave it alone.
-        self._frame = frame.copy(deep=False)
-        self._labels = frame.columns.tolist()
-        # Pandas would copy the record of `cf.read` along with every column.
-        self._reading = self._frame.attrs.pop(ATTRIBUTE, {})
-        self.index_names = list(frame.index.names)
-        super().__init__(self._labels, len(frame))
-
-    def series(self, place: int) -> "pd.Series[Any]":
-        return self._frame[self._labels[place]]
-
-    def convert(self, place: int) -> Column:
-        column = super().convert(place)
-        codes = self._reading.get("codes", {}).get(self.names[place])
-        if codes and isinstance(column, Factor) and codes.keys() >= set(column.levels):
-            return replace(column, numbers=tuple(codes[level] for level in column.levels))
-        return column
-
-    def findings(self, names: Iterable[str]) -> list[Finding]:
-        used = {None, *map(self.find, names), *self._columns}
-        return as_findings(
-            note for note in self._reading.get("notes", ()) if note["column"] in used and self._holds(note)
-        )
-
-    def _holds(self, note: Note) -> bool:
-        if note["level"] is None or note["column"] is None:
-            return True
-        column = self.column(note["column"])
-        return isinstance(column, Factor) and note["level"] in column.levels
-
-    @property
-    def index(self) -> "pd.Index[Any]":
-        return self._frame.index
-
-    def to_pandas(self) -> pd.DataFrame:
-        return self._frame.copy(deep=False)
-
-
-class ArrowTable(Table):
-    def __init__(self, table: Any) -> None:
-        self._table = table
-        super().__init__(table.schema.names, table.num_rows)
-
-    def series(self, place: int) -> "pd.Series[Any]":
-        return self._table.column(place).to_pandas(date_as_object=False)
-
-
-class PolarsTable(Table):
-    """Converts by way of NumPy, since Polars' own `to_pandas` needs pyarrow."""
-
-    def __init__(self, frame: Any) -> None:
-        self._frame = frame.clone()
-        super().__init__(frame.columns, frame.height)
-
-    def series(self, place: int) -> "pd.Series[Any]":
-        polars = sys.modules["polars"]
-        column = self._frame.to_series(place)
-        if column.dtype in (polars.String, polars.Categorical):
-            text = column.cast(polars.String)
-            column = text.cast(polars.Enum(text.drop_nulls().unique().sort()))
-        if column.dtype == polars.Enum:
-            codes = column.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-            return pd.Series(pd.Categorical.from_codes(codes, column.dtype.categories.to_list()))
-        if column.dtype.is_nested() or column.dtype == polars.Int128:
-            return pd.Series(column.to_list())
-        return pd.Series(column.to_numpy(), copy=False)
-
-    def convert(self, place: int) -> Column:
-        column = super().convert(place)
-        is_text = self._frame.dtypes[place] == sys.modules["polars"].String
-        return replace(column, declared=False) if is_text and isinstance(column, Factor) else column
+# Whoever holds such a table has imported its library, so none is imported here.
+_FOREIGN = (
+    ("polars", "DataFrame", PolarsTable),
+    ("polars", "LazyFrame", LazyFrame),
+    ("pyarrow", "Table", ArrowTable),
+    ("pyarrow", "RecordBatch", ArrowTable),
+    ("pyarrow.dataset", "Dataset", ArrowDataset),
+)
 
 
 def as_table(data: Any) -> Table:
@@ -99,20 +32,27 @@ def as_table(data: Any) -> Table:
         return data
     if isinstance(data, pd.DataFrame):
         return PandasTable(data)
-    if isinstance(data, str | os.PathLike | io.IOBase):
+    if isinstance(data, str | os.PathLike):
+        return table_at(data, Overrides())
+    if isinstance(data, io.IOBase):
         return FileTable(data, Overrides())
     if isinstance(data, Mapping):
         return PandasTable(_frame_from_columns(data))
-    # Whoever holds such a table has imported its library, so neither is needed here.
-    polars, pyarrow = sys.modules.get("polars"), sys.modules.get("pyarrow")
-    if polars is not None and isinstance(data, polars.DataFrame):
-        return PolarsTable(data)
-    if pyarrow is not None and isinstance(data, pyarrow.Table | pyarrow.RecordBatch):
-        return ArrowTable(data)
+    for library, name, table in _FOREIGN:
+        if _is_a(data, library, name):
+            return table(data)
+    if _is_a(data, "dask.dataframe", "DataFrame"):
+        from countfit.data.parts.cluster import DaskTable
+
+        return DaskTable(data)
     raise CountfitError(
-        "The data must be a pandas, Polars or Arrow table, a dict of columns, or the path of a file, "
-        f"not a {type(data).__name__}.{' Use data.collect().' if hasattr(data, 'collect') else ''}"
+        "The data must be a pandas, Polars, Arrow or Dask table, a dict of columns, or the path of a file or folder, "
+        f"not a {type(data).__name__}."
     )
+
+
+def _is_a(data: Any, library: str, name: str) -> bool:
+    return library in sys.modules and isinstance(data, getattr(sys.modules[library], name))
 
 
 def _frame_from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from countfit.data.columns import Column, Factor, Picked, from_series, level_name
 from countfit.data.names import CONSTANT_NAMES, folded
+from countfit.data.sums import Citation
 from countfit.errors import CountfitError, counted, listed, suggest
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
@@ -29,6 +30,8 @@ class Origin:
 class Table(ABC):
     origin: Origin | None = None
     index_names: Sequence[Any] = ()
+    # Whether it is one of the many pieces in which a larger table is read.
+    is_part = False
 
     def __init__(self, names: Sequence[Any], n_rows: int) -> None:
         self.names = [str(name) for name in names]
@@ -64,6 +67,15 @@ class Table(ABC):
 
     def prepare(self, names: Iterable[str]) -> None:  # noqa: B027  Only a table that is read lazily needs it.
         """Say which columns are about to be used, so that a file can be read once for all of them."""
+
+    @property
+    def source(self) -> "Table":
+        """The table of which these may be only the rows that a filter kept."""
+        return self
+
+    def specimen(self, name: str) -> Column:
+        """A column that shows the type and the levels of this one, and may lack its rows."""
+        return self.column(name)
 
     def findings(self, names: Iterable[str]) -> list[Finding]:
         """What was decided in reading these columns."""
@@ -159,15 +171,18 @@ class Selection:
         frame = self.table.to_pandas()
         return frame if self.positions is None else frame.iloc[self.positions]
 
-    def cite(self, at_fault: Array, values: Column | None = None) -> str:
-        """`3 of 5,190 rows: row 12 (-99), row 40 (-99), row 977 (-99)`, for an error or a finding."""
+    def citation(self, at_fault: Array, values: Column | None = None) -> Citation:
         rows = np.flatnonzero(at_fault)
         first = []
         for row in rows[:3]:
             name = self.table.row_name(row if self.positions is None else self.positions[row])
             first.append(name if values is None else f"{name} ({_shown(values, row)})")
-        more = " and others" if len(rows) > 3 else ""
-        return f"{len(rows):,} of {counted(len(self), 'row')}: {', '.join(first)}{more}"
+        return Citation(len(rows), len(self), tuple(first))
+
+    def cite(self, at_fault: Array, values: Column | None = None) -> str:
+        """`3 of 5,190 rows: row 12 (-99), row 40 (-99), row 977 (-99)`, for an error or a finding."""
+        cited = self.citation(at_fault, values)
+        return f"at least {counted(cited.count, 'row')}: {cited.names}" if self.table.is_part else str(cited)
 
 
 def _shown(values: Column, row: int) -> str:

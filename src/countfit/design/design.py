@@ -1,5 +1,6 @@
 """One linear predictor: a model matrix seen in the solver's coordinates."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from countfit.design.blocks import MatrixBlock, Pieces, assemble
 from countfit.design.coordinates import Coordinates
 from countfit.design.matrix import ModelMatrix
-from countfit.design.rows import part_of
+from countfit.design.rows import Rows, Unheld
 from countfit.families.inputs import FAR
 from countfit.numerics.arrays import Array, Reals
 
@@ -37,6 +38,14 @@ class Design:
 
     def with_coordinates(self, coordinates: Coordinates) -> "Design":
         return Design(self.matrix, coordinates, self.offset)
+
+    def on(self, part: Rows) -> "Design":
+        """On a part of a stream."""
+        design = copy(self)
+        design.matrix, design._cache = self.matrix.on(part), None
+        if isinstance(offset := self.offset, Unheld):
+            design.offset = part.offsets[offset.key]
+        return design
 
     def _slot_maps(self) -> tuple[Any, Any]:
         """Matrices of 0 and 1 that spread centred coefficients, and parameters, over the slots."""
@@ -104,8 +113,8 @@ class Design:
             sides = side if sides is None else np.where(sides == 0, side, sides)[()]
         return sides
 
-    def predictor(self, block: MatrixBlock, span: slice, slots: Array, sides: Reals) -> Reals:
+    def predictor(self, block: MatrixBlock, offset: Reals, slots: Array, sides: Reals) -> Reals:
         eta = block.times(slots)
-        if self.offset is not None:
-            eta += part_of(self.offset, span)
+        if offset is not None:
+            eta += offset
         return eta if sides is None else np.where(sides == 0, eta, FAR * sides)[()]

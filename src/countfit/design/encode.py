@@ -13,7 +13,15 @@ from countfit.design.grouping import find_groups, learn_groups, unseen_group
 from countfit.design.levels import learn_levels, match_levels, unseen_level
 from countfit.design.model_formula import ModelFormula, read_formula
 from countfit.design.rows import Rows
-from countfit.design.selection import Dropped, filter_rows, missing_values, select_rows, without_empty_groups
+from countfit.design.selection import (
+    Dropped,
+    filter_rows,
+    missing_values,
+    require_some_rows,
+    require_something_to_fit,
+    select_rows,
+    without_empty_groups,
+)
 from countfit.design.spec import ModelSpec
 from countfit.design.values import not_finite, offset_values, subject, text_error, trial_values
 from countfit.errors import CountfitError
@@ -36,9 +44,9 @@ class FittedData:
 def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encoding, FittedData, Dropped]:
     formula = read_formula(spec, family, table)
     nodes = formula.variables
-    declared = _declared_categories(spec, nodes, table)
+    declared = declared_categories(spec, nodes, table)
     learned: dict[str, Learned] = {}
-    data, dropped = _select(spec, formula, family, table, learned)
+    data, dropped = select_for_fit(spec, formula, family, table, learned)
     learned_groups = [learn_groups(grouped, data.rows.selection, spec) for grouped in formula.groups]
     rows = replace(data.rows, groups=tuple(codes for _, codes in learned_groups))
     if formula.absorbs:
@@ -46,21 +54,13 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
     interpreter = Interpreter(rows.selection, learned, rows.freq)
     variables = {}
     for key, node in nodes.items():
-        value = _plain_column(node, rows.selection) if key not in declared else None
-        if value is not None:
-            variables[key], rows.numbers[key] = Variable(node), [value]
-            continue
-        value = _per_row(node, interpreter)
-        if isinstance(value, Factor) or key in declared:
-            if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-                _finite_columns(node, value, rows.selection)
-            factor = value if isinstance(value, Factor) and key not in declared else as_factor(value)
-            factor = learn_levels(node, factor, rows.selection, rows.freq, declared.get(key))
+        variables[key], value = evaluated(node, key in declared, interpreter)
+        if isinstance(value, Factor):
+            factor = learn_levels(node, value, rows.selection, rows.freq, declared.get(key))
             variables[key] = Variable(node, levels=factor.levels)
             rows.codes[key], rows.n_levels[key] = factor.codes, len(factor.levels)
         else:
-            variables[key] = Variable(node, None, len(value) if value.ndim == 2 else None, value.dtype.kind == "M")
-            rows.numbers[key] = _finite_columns(node, operators.numbers(value), rows.selection)
+            rows.numbers[key] = value
     groupings = tuple(
         Grouping.of(
             grouped, labels, variables, spec.neighbours.adjacency if spec.neighbours and grouped.is_map else None
@@ -71,18 +71,39 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
     return encoding, replace(data, rows=rows), dropped
 
 
-def _select(
+def evaluated(
+    node: Node, is_declared: bool, interpreter: Interpreter
+) -> tuple[Variable, Factor | list[Array | Picked]]:
+    """A variable as the rows show it, with its categories or its columns of numbers."""
+    if not is_declared and (plain := _plain_column(node, interpreter.rows)) is not None:
+        return Variable(node), [plain]
+    value = _per_row(node, interpreter)
+    if isinstance(value, Factor) or is_declared:
+        if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+            _finite_columns(node, value, interpreter.rows)
+        return Variable(node), value if isinstance(value, Factor) and not is_declared else as_factor(value)
+    variable = Variable(node, None, len(value) if value.ndim == 2 else None, value.dtype.kind == "M")
+    return variable, _finite_columns(node, operators.numbers(value), interpreter.rows)
+
+
+def filter_columns(where: str | None, table: Table) -> list[str]:
+    return [] if where is None else list(map(table.require, columns_in(parse(where, "filter"), table)))
+
+
+def select_for_fit(
     spec: ModelSpec, formula: ModelFormula, family: Family, table: Table, learned: dict[str, Learned]
 ) -> tuple[FittedData, Dropped]:
-    table.prepare([*formula.used, *([] if spec.where is None else columns_in(parse(spec.where, "filter"), table))])
-    filtered = filter_rows(table, spec.where)
+    table.prepare([*formula.used, *filter_columns(spec.where, table)])
+    filtered = filter_rows(table, spec.where) if table.n_rows else Selection(table)
+    require_some_rows(table.n_rows or getattr(table.source, "expected_rows", 0), len(filtered), spec.where)
     rows, dropped = select_rows(filtered, formula, family, learned, spec.threads or usable_cores())
+    require_something_to_fit(formula, family, rows.fact, dropped)
     return FittedData(rows, filtered), dropped
 
 
 def encode_again(spec: ModelSpec, encoding: Encoding, family: Family, table: Table) -> FittedData:
     """The rows of an earlier fit, under its levels and knots."""
-    data = _select(spec, encoding.formula, family, table, encoding.learned)[0]
+    data = select_for_fit(spec, encoding.formula, family, table, encoding.learned)[0]
     rows = replace(
         data.rows, groups=tuple(find_groups(grouping, data.rows.selection) for grouping in encoding.groupings)
     )
@@ -95,7 +116,7 @@ def encode_again(spec: ModelSpec, encoding: Encoding, family: Family, table: Tab
         rows = without_empty_groups(rows, encoding.formula, Dropped())[0]
     interpreter = Interpreter(rows.selection, encoding.learned, fitting=False)
     for key, variable in encoding.variables.items():
-        _encode_variable(key, variable, interpreter, rows, strict=True)
+        encode_variable(key, variable, interpreter, rows, strict=True)
     return replace(data, rows=rows)
 
 
@@ -131,7 +152,7 @@ def encode_new(
     interpreter = Interpreter(rows.selection, encoding.learned, fitting=False)
     impossible = np.zeros(len(rows), dtype=bool)
     for key, variable in encoding.variables.items():
-        impossible |= _encode_variable(key, variable, interpreter, rows, strict)
+        impossible |= encode_variable(key, variable, interpreter, rows, strict)
     for part, terms in formula.parts.items():
         for node in terms.offsets:
             if strict:
@@ -161,7 +182,7 @@ def encode_new(
     return rows, usable
 
 
-def _encode_variable(key: str, variable: Variable, interpreter: Interpreter, rows: Rows, strict: bool) -> Any:
+def encode_variable(key: str, variable: Variable, interpreter: Interpreter, rows: Rows, strict: bool) -> Any:
     """Add one variable to `rows`, and return the rows in which its value is impossible."""
     node = variable.node
     if variable.levels is not None:
@@ -212,7 +233,7 @@ def _finite_columns(node: Node, values: Array, selection: Selection) -> list[Arr
     return list(columns)
 
 
-def _declared_categories(spec: ModelSpec, nodes: dict[str, Node], table: Table) -> dict[str, Any]:
+def declared_categories(spec: ModelSpec, nodes: dict[str, Node], table: Table) -> dict[str, Any]:
     """The reference level, or None, of each variable that `categorical` or `reference` names."""
     declared: dict[str, Any] = {}
     for column, reference in (dict.fromkeys(spec.categorical) | dict(spec.reference)).items():

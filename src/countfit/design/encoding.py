@@ -58,6 +58,10 @@ class Layout:
         return len(self.columns) == self.has_intercept
 
     @property
+    def variables(self) -> set[str]:
+        return {key for members in self.columns for key, _ in members}
+
+    @property
     def terms(self) -> dict[tuple[str, ...], list[int]]:
         """The columns of each term but the intercept, by the texts of its variables."""
         terms: dict[tuple[str, ...], list[int]] = {}

@@ -1,12 +1,14 @@
 """The clusters and the periods that the fitted rows belong to."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Factor
+from countfit.data.columns import Column, Factor, level_name
 from countfit.data.table import Selection
+from countfit.design.levels import match_levels
 from countfit.design.values import subject
 from countfit.errors import CountfitError
 from countfit.formula import operators
@@ -50,28 +52,63 @@ def levels_in_one_cluster(codes: Array, n_levels: int, clusters: Array) -> list[
     return np.flatnonzero(is_lone).tolist()
 
 
+def cluster_keys(nodes: Iterable[Node], selection: Selection) -> Array:
+    """A 64-bit hash of each row's cluster, which is the same in any part of a stream."""
+    keys = np.zeros(len(selection), dtype=np.uint64)
+    for node in nodes:
+        value = _column(node, selection)
+        if isinstance(value, Factor):
+            is_text = any(isinstance(level, str) or abs(level) > 2**62 for level in value.levels)
+            own = _hashed(np.array([*map(level_name, value.levels)], object) if is_text else np.array(value.levels))[
+                value.codes
+            ]
+        else:
+            own = _hashed(value)
+        keys = pd.util.hash_array(keys) ^ own
+    return keys
+
+
+def _hashed(values: Array) -> Array:
+    """One missing value makes a part's identifiers floats, and 7.0 must still be 7."""
+    if values.dtype.kind == "f":
+        values = values.astype(float)
+        values = np.where(
+            (values == np.rint(values)) & (abs(values) < 2**63), values.astype(np.int64), values.view(np.int64)
+        )
+    elif values.dtype.kind != "O":
+        values = (values.astype("datetime64[us]") if values.dtype.kind == "M" else values).astype(np.int64)
+    return pd.util.hash_array(values, categorize=False)
+
+
 def periods(node: Node, selection: Selection) -> Array:
-    """Each row's period, counted from 0 in the longest steps that reach every row, so that gaps count too."""
+    codes, distinct = pd.factorize(times(node, selection), sort=True)
+    return as_periods(node, distinct)[codes]
+
+
+def times(node: Node, selection: Selection, order: Column | None = None) -> Array:
+    """Dates or numbers. The levels of a category count by their place, in `order` if that has them all."""
     value = _column(node, selection)
     if (dates := operators.dates(value)) is not None:
-        codes, distinct = pd.factorize(dates, sort=True)
-        ticks = _date_ticks(pd.DatetimeIndex(distinct))
-    elif isinstance(value, Factor) and any(isinstance(level, str) for level in value.levels):
-        if not value.declared:
-            raise CountfitError(
-                f"{subject(node)} holds text such as {value.levels[0]!r}, which has no order in time. Make it dates, "
-                "numbers, or a categorical column whose levels are in order."
-            )
-        codes, ticks = pd.factorize(value.codes, sort=True)
-    else:
-        codes, distinct = pd.factorize(operators.numbers(value), sort=True)
-        ticks = _number_ticks(node, distinct)
+        return dates
+    if not isinstance(value, Factor) or not any(isinstance(level, str) for level in value.levels):
+        return operators.numbers(value)
+    if not value.declared:
+        raise CountfitError(
+            f"{subject(node)} holds text such as {value.levels[0]!r}, which has no order in time. Make it dates, "
+            "numbers, or a categorical column whose levels are in order."
+        )
+    return (match_levels(value, order.levels) if isinstance(order, Factor) else value).codes.astype(float)
+
+
+def as_periods(node: Node, distinct: Array) -> Array:
+    """Sorted `times`, counted from 0 in the longest steps that reach every one, so that gaps count too."""
+    ticks = _date_ticks(pd.DatetimeIndex(distinct)) if distinct.dtype.kind == "M" else _number_ticks(node, distinct)
     ticks = np.asarray(ticks - ticks[0], dtype=np.int64)
     if len(ticks) < 3:
         raise CountfitError(
             f"{subject(node)} has fewer than three periods, so it cannot serve as time. Leave time out."
         )
-    return (ticks // np.gcd.reduce(ticks))[codes]
+    return ticks // np.gcd.reduce(ticks)
 
 
 def _date_ticks(dates: pd.DatetimeIndex) -> Array:

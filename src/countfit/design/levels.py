@@ -22,13 +22,17 @@ from countfit.numerics.arrays import Array
 _MEASUREMENT = re.compile(r"-?\d+(?:[.,]\d+)? ([^\W\d]{1,12})")
 
 
-def learn_levels(node: Node, factor: Factor, selection: Selection, freq: Array | None, reference: Any) -> Factor:
-    """The factor with only the levels that occur, and the reference first."""
+def require_levels(node: Node, factor: Factor, selection: Selection) -> None:
     if factor.codes.min() < 0:
         raise CountfitError(
             f"{node.text} gives no level to {selection.cite(factor.codes < 0)}.\nWiden its breaks or levels "
             "(cut() leaves out its lowest break unless include.lowest=TRUE), or leave those rows out with where=."
         )
+
+
+def learn_levels(node: Node, factor: Factor, selection: Selection, freq: Array | None, reference: Any) -> Factor:
+    """The factor with only the levels that occur, and the reference first."""
+    require_levels(node, factor, selection)
     sizes = np.bincount(factor.codes, freq, len(factor.levels))
     # Like R, keep both truth values, so that a constant flag is still named by its true level.
     order = [0, 1] if factor.is_boolean and not sizes[1] else np.flatnonzero(sizes).tolist()

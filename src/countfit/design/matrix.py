@@ -1,11 +1,13 @@
 """A model matrix that is never held whole: it decides how to store each column, and builds blocks."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from countfit.data.sums import Extremes
 from countfit.design.blocks import Coded, MatrixBlock
 from countfit.design.encoding import Layout, Members
 from countfit.design.rows import Centring, Rows, spread_positions
@@ -58,9 +60,20 @@ class ModelMatrix:
         self.dense_columns = sorted(column for product in self._dense for column in product.columns)
         self._slot_of = {column: slot for slot, column in enumerate(self.dense_columns)}
         self.group_sizes = [self._n_cells(group.factors) for group in self._groups]
-        self._group_cells = [
+        self._group_cells = self._all_cells()
+
+    def on(self, part: Rows) -> "ModelMatrix":
+        """On a part of a stream, stored as for the whole so that their sums add up."""
+        matrix = copy(self)
+        matrix.rows = part
+        matrix._group_cells = matrix._all_cells()
+        return matrix
+
+    def _all_cells(self) -> list[Array]:
+        return [
             self._cells(group.factors, slice(None), np.min_scalar_type(-size))
             for group, size in zip(self._groups, self.group_sizes, strict=True)
+            if not self.rows.is_streamed
         ]
 
     def _n_cells(self, factors: tuple[str, ...]) -> int:
@@ -92,20 +105,12 @@ class ModelMatrix:
             cells += self.rows.codes[key][span]
         return cells
 
-    def _multiplier(self, numbers: Members, span: Array | slice) -> Any:
-        if not numbers:
-            return None
-        first, *others = (self.rows.numbers[key][place][span] for key, place in numbers)
-        for other in others:
-            first = np.multiply(first, other, dtype=float)
-        return first
-
     def block(self, span: slice, centres: Array, spare: int) -> MatrixBlock:
         """The rows in `span`, with `spare` dense columns after the others left for the caller to fill."""
         n_dense = len(self.dense_columns)
         dense = np.empty((n_dense + spare, span.stop - span.start))
         for product in self._dense:
-            multiplier = self._multiplier(product.numbers, span)
+            multiplier = _multiplier(self.rows, product.numbers, span)
             if product.factors:
                 for column, levels in zip(product.columns, product.levels, strict=True):
                     chosen = self.rows.codes[product.factors[0]][span] == levels[0]
@@ -122,7 +127,7 @@ class ModelMatrix:
             dense[:n_dense] -= centring.of(span)
         coded, start = [], n_dense + spare
         for group, cells, size in zip(self._groups, self._group_cells, self.group_sizes, strict=True):
-            multiplier = self._multiplier(group.numbers, span)
+            multiplier = _multiplier(self.rows, group.numbers, span)
             coded.append(Coded(cells[span].astype(np.intp), slice(start, start + size), multiplier))
             start += size
         return MatrixBlock(
@@ -157,17 +162,23 @@ class ModelMatrix:
         products = [product for product in self._products if product.numbers]
         if not products:
             return centres, reach
-        sample = slice(None) if len(self.rows) < 8192 else spread_positions(len(self.rows), 2048)
-        values = np.array([self._multiplier(product.numbers, sample) for product in products], dtype=float)
-        means = values.sum(axis=1) / values.shape[1]
-        for product, mean, low, high in zip(
-            products, means.tolist(), values.min(axis=1).tolist(), values.max(axis=1).tolist(), strict=True
-        ):
+
+        def on_sample(rows: Rows) -> Array:
+            sample = slice(None) if len(rows) < 8192 else spread_positions(len(rows), 2048)
+            values = np.array([_multiplier(rows, product.numbers, sample) for product in products], dtype=float)
+            return np.array([values.sum(axis=1) / values.shape[1], values.min(axis=1), values.max(axis=1)])
+
+        def on_all(rows: Rows) -> dict[int, Extremes]:
+            return {place: Extremes.of(_multiplier(rows, products[place].numbers, slice(None))) for place in flat}
+
+        sampled = self.rows.on_pool(on_sample).T.tolist()
+        flat = [place for place, (_, low, high) in enumerate(sampled) if low == high]
+        extremes = self.rows.over(on_all, self.layout.variables) if flat else {}
+        for place, (product, (mean, low, high)) in enumerate(zip(products, sampled, strict=True)):
             # Only an intercept can take up the shift.
             centre = min(max(mean, low), high) if self.layout.has_intercept and not product.factors else 0.0
-            if low == high:
-                everything = self._multiplier(product.numbers, slice(None))
-                low, high = float(everything.min()), float(everything.max())
+            if place in extremes:
+                low, high = extremes[place].low, extremes[place].high
             distance = max(high - centre, centre - low) or 1.0
             if not 1e-120 < distance < 1e120:
                 raise CountfitError(
@@ -177,6 +188,15 @@ class ModelMatrix:
             for column in product.columns:
                 centres[column], reach[column] = centre, distance
         return centres, reach
+
+
+def _multiplier(rows: Rows, numbers: Members, span: Array | slice) -> Any:
+    if not numbers:
+        return None
+    first, *others = (rows.numbers[key][place][span] for key, place in numbers)
+    for other in others:
+        first = np.multiply(first, other, dtype=float)
+    return first
 
 
 def dense_columns(layout: Layout, rows: Rows) -> Array:

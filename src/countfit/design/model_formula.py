@@ -49,6 +49,12 @@ class ModelFormula:
         return {node.text: node for terms in sets for node in terms.variables}
 
     @property
+    def amounts(self) -> list[Node]:
+        """The outcome, and what weighs, limits or offsets it."""
+        offsets = [node for terms in self.parts.values() for node in terms.offsets]
+        return [*filter(None, [self.outcome, self.weights, self.freq, self.trials]), *offsets]
+
+    @property
     def group_columns(self) -> tuple[str, ...]:
         """The inputs that serve only to say which group a row is in."""
         offsets = [node for terms in self.parts.values() for node in terms.offsets]

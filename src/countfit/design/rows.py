@@ -1,14 +1,20 @@
 """Rows in the form that models read: numbers, level codes, offsets, counts and weights."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
 from countfit.data.columns import Picked
+from countfit.data.sums import Extremes
 from countfit.data.table import Selection
 from countfit.numerics.arrays import Array, Reals
+
+Total = TypeVar("Total")
+
+POOL = 200_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,19 @@ class Centring:
     def of(self, rows: Array | slice) -> Array:
         values = self.table.take(self.codes[rows], axis=1)
         return values if self.multiplier is None else values * self.multiplier[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Unheld:
+    """Stands for a column of a stream, so that the model knows that there is one. Any use of its values is refused."""
+
+    table: Any
+    key: str = ""
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise self.table.needs_rows("This")
+
+    __array__ = __getitem__ = __len__ = __eq__ = __gt__ = __lt__ = __add__ = __radd__ = _refuse
 
 
 @dataclass(frozen=True)
@@ -48,24 +67,83 @@ class Rows:
     centring: tuple[Centring, ...] = ()
     pushes: Array | None = None
 
+    is_streamed: ClassVar[bool] = False
+
     def __len__(self) -> int:
         return len(self.selection)
 
+    def over(
+        self,
+        function: Callable[["Rows"], Total],
+        variables: Collection[str] | None = None,
+        columns: Collection[str] = (),
+    ) -> Total:
+        """`function` of rows in memory or, where they are streamed, its sum over their parts.
+
+        A part has the outcome, weights and offsets, the `variables` (by default all) and these further `columns`.
+        """
+        return function(self)
+
+    def mapped(self, function: Callable[["Rows"], "Rows"], variables: Collection[str] | None = None) -> "Rows":
+        """With other offsets or numbers, which `function` makes from these `variables`, row by row."""
+        return function(self)
+
+    def with_offset(self, part: str, offset: Reals) -> "Rows":
+        return replace(self, offsets=self.offsets | {part: offset})
+
+    def columns(self) -> list[str]:
+        """What `over` of another fit's rows must read for `beside`."""
+        return []
+
+    def beside(self, part: "Rows") -> "Rows":
+        """These rows where they coincide with a part of another fit's."""
+        return self
+
+    def on_pool(self, function: Callable[["Rows"], Total], columns: Collection[str] = ()) -> Total:
+        """`function` of rows in memory that hold every sample: these, or a stream's POOL of them."""
+        return function(self)
+
+    def sample(self, most: int) -> "Rows":
+        return self if len(self) <= most else self.take(spread_positions(len(self), most))
+
+    def lacks_values(self, column: str) -> bool:
+        return not self.selection.table.is_complete(column)
+
+    def require_in_memory(self, what: str, instead: str = "") -> None:
+        """Refuse a stream."""
+
+    def fact(self, name: str) -> Any:
+        if name not in self._facts:
+            self._facts[name] = FACTS[name](self)
+        return self._facts[name]
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        return {}
+
     @property
     def nobs(self) -> int:
-        return len(self) if self.freq is None else round(self.freq.sum())
+        return round(self.fact("nobs"))
 
-    @cached_property
+    @property
     def mean_weight(self) -> float:
-        return 1.0 if self.weight is None else float(self.weight.sum()) / len(self)
+        return self.fact("weight") / len(self)
 
-    def average(self, values: Array) -> float:
-        total = values.sum(dtype=float) if self.weight is None else np.dot(values, self.weight)
-        return float(total) / (len(self) * self.mean_weight)
-
-    @cached_property
+    @property
     def mean_count(self) -> float:
-        return self.average(self.y)
+        return self.fact("count") / self.fact("weight")
+
+    @property
+    def most_trials(self) -> float:
+        return self.fact("trials").high
+
+    def total(self, values: Reals) -> float:
+        if np.ndim(values) == 0:
+            return float(values * self.fact("weight"))
+        return float(values.sum(dtype=float) if self.weight is None else np.dot(values, self.weight))
+
+    def average(self, values: Reals) -> float:
+        return self.total(values) / self.fact("weight")
 
     @property
     def unit(self) -> float:
@@ -93,6 +171,20 @@ class Rows:
         )
 
 
+# What is asked so often that a stream works it out on its first pass. Each adds up over parts.
+FACTS: dict[str, Callable[[Rows], Any]] = {
+    "n_rows": len,
+    "nobs": lambda rows: len(rows) if rows.freq is None else float(rows.freq.sum()),
+    "weight": lambda rows: float(len(rows) if rows.weight is None else rows.weight.sum()),
+    "count": lambda rows: rows.total(rows.y),
+    "zeros": lambda rows: rows.total(rows.y == 0),
+    "counts": lambda rows: Extremes.of(rows.y),
+    "weighted_counts": lambda rows: rows.fact("counts") if rows.weight is None else Extremes.of(rows.y * rows.weight),
+    "trials": lambda rows: Extremes.of([] if rows.trials is None else rows.trials),
+    "all_trials": lambda rows: 0.0 if rows.trials is None else rows.total(rows.trials),
+}
+
+
 def part_of(values: Any, rows: Array | slice) -> Any:
     """Some rows of an array. A single number, or None, is the same for all of them."""
     return values[rows] if isinstance(values, np.ndarray) else values
@@ -101,10 +193,14 @@ def part_of(values: Any, rows: Array | slice) -> Any:
 def spread_positions(n_rows: int, size: int) -> Array:
     """About `size` rows from all over the table, so that neither its order nor a period in it can mislead.
 
-    They come in runs of eight, which cost no more to fetch than one.
+    They come in runs of eight, which cost no more to fetch than one. Every smaller sample lies within that of POOL
+    rows, so a stream fetches only that one.
     """
-    n_runs = size // 8
-    stride = n_rows // n_runs
-    run = np.arange(n_runs)
-    jitter = (run * 0.6180339887498949 % 1.0 * (stride - 7)).astype(np.intp)
-    return ((run * n_rows // n_runs + jitter)[:, None] + np.arange(8)).ravel()
+    if size < POOL < n_rows:
+        runs, within = np.divmod(spread_positions(POOL, size), 8)
+        return _run_starts(n_rows, POOL // 8, runs) + within
+    return (_run_starts(n_rows, size // 8, np.arange(size // 8))[:, None] + np.arange(8)).ravel()
+
+
+def _run_starts(n_rows: int, n_runs: int, runs: Array) -> Array:
+    return runs * n_rows // n_runs + (runs * 0.6180339887498949 % 1.0 * (n_rows // n_runs - 7)).astype(np.intp)

@@ -1,14 +1,17 @@
 """The fitted rows as they would be if some columns held other values."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from countfit.data.columns import Column, Factor, Level, as_factor, level_name
+from countfit.data.progress import with_progress
+from countfit.data.sums import Smallest
 from countfit.data.table import Selection
 from countfit.design.encoding import Encoding, Variable
 from countfit.design.levels import match_levels
@@ -18,6 +21,7 @@ from countfit.errors import CountfitError, suggest
 from countfit.formula import operators
 from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Call, Name, Node, names_in
+from countfit.numerics.arrays import Array
 
 _MOST_VALUES = 50
 # A century. Dates in nanoseconds overflow not far beyond.
@@ -64,9 +68,9 @@ class Scenarios:
             label, levels = name, None
             if own := [each for each in moved.values() if category_column(each) is not None]:
                 label, levels = own[0].label, own[0].levels
-            elif isinstance(selection.table.column(name), Factor):
-                factor = as_factor(selection.column(name))
-                levels = tuple(factor.levels[code] for code in np.unique(factor.codes))
+            elif isinstance(column := selection.table.specimen(name), Factor):
+                present = rows.over(partial(_levels_present, name), (), [name])
+                levels = tuple(level for level in column.levels if level in present)
             self.inputs[name] = Input(name, label, frozenset(moved), levels)
         for key, variable in variables.items():
             if variable.levels is not None and category_column(variable) is None:
@@ -114,20 +118,23 @@ class Scenarios:
         """Every level, or every value of a number that takes few."""
         if chosen.levels is not None:
             return list(chosen.levels)
-        distinct = np.sort(pd.unique(self.rows.selection.column(chosen.name)))
+        name = chosen.name
+        distinct = self.rows.over(
+            lambda part: Smallest.of(pd.unique(part.selection.column(name)), _MOST_VALUES + 1), (), [name]
+        ).values
         if len(distinct) > _MOST_VALUES:
-            examples = [
-                float(f"{value:.3g}") if distinct.dtype.kind != "M" else str(value)[:10]
-                for value in distinct[[len(distinct) // 4, -len(distinct) // 4]]
-            ]
+            quartiles = self.rows.on_pool(
+                lambda pool: np.sort(pool.selection.column(name))[[len(pool) // 4, -len(pool) // 4]]  # type: ignore[arg-type]
+            )
+            examples = [float(f"{each:.3g}") if distinct.dtype.kind != "M" else str(each)[:10] for each in quartiles]
             raise CountfitError(
-                f"{chosen.name!r} takes {len(distinct):,} values, too many for a line each. Pick some, as in "
+                f"{chosen.name!r} takes more than {_MOST_VALUES} values, too many for a line each. Pick some, as in "
                 f"at={{{chosen.name!r}: {examples}}}."
             )
         return list(distinct)
 
     def is_date(self, chosen: Input) -> bool:
-        return chosen.levels is None and np.asarray(self.rows.selection.table.column(chosen.name)).dtype.kind == "M"
+        return chosen.levels is None and np.asarray(self.rows.selection.table.specimen(chosen.name)).dtype.kind == "M"
 
     def checked(self, chosen: Input, value: Any) -> Any:
         """A user's value as the level, number or date that it stands for."""
@@ -179,12 +186,24 @@ class Scenarios:
         moved.rows = rows
         return moved
 
+    def averages(
+        self, jobs: Sequence[Callable[["Scenarios"], Array]], label: str, progress: bool | None
+    ) -> list[Array]:
+        """What each job averages over rows in memory, over all the rows. A stream does them all in one pass."""
+        progress = False if self.rows.is_streamed else progress
+        share = 1.0 / self.rows.fact("weight")
+
+        def of_part(part: Rows) -> list[Array]:
+            return [job(self.on(part)) * (part.fact("weight") * share) for job in with_progress(jobs, label, progress)]
+
+        return self.rows.over(of_part)
+
     def _constant(self, chosen: Input, value: Any) -> Column:
         column, n_rows = self.rows.selection.table.column(chosen.name), len(self.rows)
-        if isinstance(column, Factor):
-            code = [level_name(level) for level in column.levels].index(level_name(value))
-            return replace(column, codes=np.full(n_rows, code, dtype=column.codes.dtype))
-        if isinstance(value, str):
+        names = [level_name(level) for level in column.levels] if isinstance(column, Factor) else []
+        if isinstance(column, Factor) and level_name(value) in names:
+            return replace(column, codes=np.full(n_rows, names.index(level_name(value)), dtype=column.codes.dtype))
+        if isinstance(value, str) or names:
             return Factor(np.zeros(n_rows, dtype=np.int8), (value,))
         return np.full(n_rows, value)
 
@@ -214,6 +233,11 @@ class Scenarios:
         if formula.trials is not None and _reads(formula.trials, edits):
             rows = replace(rows, trials=operators.numbers(interpreter.value(formula.trials)))
         return rows
+
+
+def _levels_present(name: str, rows: Rows) -> dict[Level, int]:
+    factor = as_factor(rows.selection.column(name))
+    return {factor.levels[code]: 1 for code in np.flatnonzero(np.bincount(factor.codes))}
 
 
 def _reads(node: Node, names: Container[str]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from countfit.data.columns import Factor
 from countfit.data.table import Selection
-from countfit.errors import CountfitError, counted, listed
+from countfit.errors import CountfitError, listed
 from countfit.families.base import Family
 from countfit.formula import operators
 from countfit.formula.evaluate import Interpreter, columns_in
@@ -21,20 +21,14 @@ MAX_LOG = 709.0
 
 def outcome_values(node: Node, selection: Selection, family: Family) -> tuple[Array, bool]:
     y = amounts(node, selection, "counts")
-    top = y.max()
-    if top == 0:
-        raise CountfitError(
-            f"{subject(node)} is 0 in all {counted(len(y), 'row')}. With no events there is no rate to model; "
-            "check the column, and any filter."
-        )
-    if top > MAX_COUNT:
+    if y.max() > MAX_COUNT:
         raise CountfitError(
             f"{subject(node)} is too large to be a count in {selection.cite(y > MAX_COUNT, y)}.\n"
             'Correct those rows, or divide the column by a constant and use family="quasipoisson".'
         )
     if family.smallest_count and (unseen := y == 0).any():
         raise CountfitError(
-            f'With zeros="truncated" no count can be 0, but {_midsentence(node)} is 0 in {selection.cite(unseen)}.\n'
+            f'With zeros="truncated" no count can be 0, but {midsentence(node)} is 0 in {selection.cite(unseen)}.\n'
             f'Use zeros="hurdle" to model them too, or leave them out with {_filter(node, "> 0")}.'
         )
     if y.dtype.kind in "iu":
@@ -71,18 +65,11 @@ def trial_values(node: Node, selection: Selection) -> Reals:
     return trials
 
 
-def check_within_trials(
-    outcome: Node, node: Node, selection: Selection, y: Array, trials: Reals, family: Family
-) -> None:
+def check_within_trials(outcome: Node, node: Node, selection: Selection, y: Array, trials: Reals) -> None:
     if (above := y > trials).any():
         raise CountfitError(
             f"{subject(outcome)} is above its number of trials ({node.text}) in {selection.cite(above, y)}.\n"
             "Give each row's upper limit with trials=, or correct those rows."
-        )
-    if family.dispersion is not None and np.max(trials) < 2:
-        raise CountfitError(
-            f"With one trial in each row, {_midsentence(outcome)} cannot show how trials correlate. "
-            'Give trials=, or use family="binomial".'
         )
 
 
@@ -202,7 +189,7 @@ def subject(node: Node) -> str:
     return f"Column {node.name!r}" if isinstance(node, Name) else node.text
 
 
-def _midsentence(node: Node) -> str:
+def midsentence(node: Node) -> str:
     return f"column {node.name!r}" if isinstance(node, Name) else node.text
 
 

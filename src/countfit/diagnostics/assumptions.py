@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from countfit.design.groups import periods
 from countfit.design.values import subject
 from countfit.families.inputs import Predictors
 from countfit.findings import Finding
+from countfit.inference.grouped import by_period
 from countfit.numerics.arrays import Array
 from countfit.prediction.predict import Target
 from countfit.structures.likelihood import TINY
-from countfit.structures.plain import Block
+from countfit.structures.plain import Block, Model
 
 
 def non_integer(fitted: Target) -> Iterator[Finding]:
     result, rows = fitted.result, fitted.rows
     if not rows.whole and result.family.has_likelihood:
-        cited = rows.selection.cite(rows.y != np.rint(rows.y), rows.y)
+        cited = str(rows.over(lambda part: part.selection.citation(part.y != np.rint(part.y), part.y), ()))
         harm = (
             "there is no likelihood"
             if result.robustness
@@ -44,8 +44,13 @@ def autocorrelation(fitted: Target) -> Iterator[Finding]:
         mean, variance = result.family.moments(predictors)
         return block.weighted((block.counts.y - mean) / np.sqrt(variance + TINY))
 
-    distinct, codes = np.unique(periods(time, fitted.rows.selection), return_inverse=True)
-    sums = np.bincount(codes, fitted.per_row(pearson)) / np.sqrt(np.bincount(codes))
+    def of_part(part: Model, codes: Array) -> Array:
+        predictors_of = part.at(result.parameters)
+        values = part.per_row(lambda block: pearson(block, predictors_of(block)))
+        return np.array([np.bincount(codes, values), np.bincount(codes)])
+
+    distinct, (totals, sizes) = by_period(fitted.model, time, of_part)
+    sums = totals / np.sqrt(sizes)
     products = (sums[1:] * sums[:-1])[np.diff(distinct) == 1]
     if len(products) < 10:
         return

@@ -3,6 +3,7 @@
 from countfit.diagnostics import assumptions, bounds, dispersion, exposure, frequencies, influence, lagged, shapes
 from countfit.diagnostics.remedies import with_possible_remedies
 from countfit.diagnostics.screen import Screen
+from countfit.diagnostics.unused import spare_columns
 from countfit.findings import Finding
 from countfit.prediction.predict import Target
 
@@ -25,9 +26,13 @@ def all_findings(fitted: Target) -> list[Finding]:
     """The fit's own findings and the costly ones, warnings first."""
     findings = list(fitted.result.findings)
     if fitted.result.converged and fitted.result.pearson_df > 0:
-        screen = Screen(fitted)
-        findings += [finding for on_sample in ON_SAMPLE for finding in on_sample(screen)]
+        findings += fitted.on_pool(_on_sample, spare_columns(fitted))
         findings += [
             finding for check in ON_ALL_ROWS for finding in check(fitted) if finding not in fitted.result.findings
         ]
     return sorted(with_possible_remedies(fitted.result, findings), key=lambda finding: finding.severity != "warning")
+
+
+def _on_sample(pool: Target) -> list[Finding]:
+    screen = Screen(pool)
+    return [finding for check in ON_SAMPLE for finding in check(screen)]

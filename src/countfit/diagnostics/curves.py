@@ -1,12 +1,15 @@
 """The numbers behind the plots, at a size that is quick to draw however many rows there are."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from countfit.data.sums import Collected
+from countfit.design.rows import POOL
 from countfit.design.scenarios import Input, Scenarios
 from countfit.diagnostics.influence import leverage_and_distance
 from countfit.errors import CountfitError
@@ -33,27 +36,35 @@ class Bars:
 
 def bars(fitted: Target) -> Bars:
     require_whole_counts(fitted, "expected frequencies")
-    fitted, rows = with_stand_in(fitted), fitted.rows
+    rows = fitted.rows
+    edges, width, shares = with_stand_in(fitted).on_pool(
+        partial(_expected_bars, np.inf if rows.trials is None else rows.most_trials)
+    )
+    observed = rows.over(
+        lambda part: np.bincount(np.searchsorted(edges[1:], part.y, side="right"), part.freq, len(edges)), ()
+    )
+    return Bars(edges, width, observed, shares * rows.nobs)
+
+
+def _expected_bars(most: float, fitted: Target) -> tuple[Array, int, Array]:
     low, high = np.quantile(fitted.sample(_ROWS).rows.y, [0.002, 0.99], method="higher")
-    low = fitted.result.family.smallest_count if low < high / 4 else low
+    family, rows = fitted.result.family, fitted.rows.sample(POOL)
+    low = family.smallest_count if low < high / 4 else low
     width = int(np.ceil((high - low + 2) / _BARS))
     edges = np.arange(low, max(high + width, low + 2) + 1, width)
-    if rows.trials is not None:
-        edges = edges[edges <= np.max(rows.trials)]
-    observed = np.bincount(np.searchsorted(edges[1:], rows.y, side="right"), rows.freq, len(edges))
+    edges = edges[edges <= most]
     if len(rows) > _POINTS:
         # Evenly through the rows in order of their means, which leaves next to no sampling error.
-        order = np.argsort(fitted.predict("link")[0])
+        order = np.argsort(Target(fitted.result, rows).predict("link")[0])
         reached = np.arange(1, len(rows) + 1) if rows.freq is None else np.cumsum(rows.freq[order])
         fitted = Target(
             fitted.result, rows.take(order[np.searchsorted(reached, (np.arange(_POINTS) + 0.5) / _POINTS * rows.nobs)])
         )
-    family = fitted.result.family
     above = fitted.per_row(
         lambda block, given: np.array([tails(family, block.filled(edge - 1.0), given)[1] for edge in edges[1:]])
     )
     shares = np.average(above, axis=1, weights=rows.freq if len(rows) <= _POINTS else None)
-    return Bars(edges, width, observed, np.maximum(-np.diff([1.0, *shares, 0.0]), 0.0) * rows.nobs)
+    return edges, width, np.maximum(-np.diff([1.0, *shares, 0.0]), 0.0)
 
 
 @dataclass(frozen=True)
@@ -77,11 +88,11 @@ def residual_cloud(fitted: Target) -> Residuals:
     return Residuals(kind, means, values, _thinned(np.abs(values)), _by_mean(means, values))
 
 
-def _thinned(importance: Array) -> Array:
-    if len(importance) <= _POINTS:
+def _thinned(importance: Array, size: int = _POINTS) -> Array:
+    if len(importance) <= max(size, 20):
         return np.arange(len(importance))
     return np.union1d(
-        np.linspace(0, len(importance) - 1, _POINTS).astype(int), np.argpartition(-np.nan_to_num(importance), 20)[:20]
+        np.linspace(0, len(importance) - 1, size).astype(int), np.argpartition(-np.nan_to_num(importance), 20)[:20]
     )
 
 
@@ -107,7 +118,7 @@ def normal_scores(values: Array) -> Array:
 
 def variance_by_mean(fitted: Target) -> Array:
     """Rows: the mean, the observed variance about the fitted means, and the model's variance."""
-    result, sample = fitted.result, fitted.sample(10 * _ROWS)
+    result, sample = fitted.result, fitted.sample(POOL)
     means, variances = sample.per_row(lambda block, given: np.array(result.family.moments(given)))
     live = variances > 1e-30
     squares = (sample.rows.y - means) ** 2 * result.nobs / max(result.df_residual, 1)
@@ -117,16 +128,19 @@ def variance_by_mean(fitted: Target) -> Array:
 
 def influence_cloud(fitted: Target) -> pd.DataFrame:
     """The rows to draw, the most influential first."""
-    leverage, distance = leverage_and_distance(fitted)
-    shown = _thinned(distance)
-    few = Target(fitted.result, fitted.rows.take(shown))
-    pearson = residuals(few, "pearson", np.random.default_rng(0)) / np.sqrt(fitted.result.scale)
-    table = pd.DataFrame({"leverage": leverage[shown], "pearson": pearson, "distance": np.nan_to_num(distance[shown])})
-    selection = few.rows.selection
-    table = table.assign(position=selection.positions).sort_values("distance", ascending=False)
-    return table.assign(
-        name=[selection.table.row_name(position) if rank < 3 else "" for rank, position in enumerate(table["position"])]
-    )
+
+    def of_part(part: Target) -> Collected[pd.DataFrame]:
+        leverage, distance = leverage_and_distance(part)
+        shown = _thinned(distance, _POINTS * len(part.rows) // len(fitted.rows))
+        distance = np.nan_to_num(distance[shown])
+        few = Target(part.result, part.rows.take(shown := shown[np.argsort(-distance, kind="stable")]))
+        pearson = residuals(few, "pearson", np.random.default_rng(0)) / np.sqrt(part.result.scale)
+        selection = few.rows.selection
+        names = [selection.table.row_name(row) if rank < 3 else "" for rank, row in enumerate(selection.positions)]  # type: ignore[arg-type]
+        columns = {"leverage": leverage[shown], "pearson": pearson, "distance": -np.sort(-distance), "name": names}
+        return Collected((pd.DataFrame(columns),))
+
+    return pd.concat(fitted.over(of_part).items).sort_values("distance", ascending=False, kind="stable")
 
 
 @dataclass(frozen=True)

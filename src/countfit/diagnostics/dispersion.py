@@ -113,7 +113,7 @@ class DispersionTest:
 def dispersion_test(fitted: Target) -> DispersionTest:
     """A family that only widens the Poisson is tested against that, at the fit's means; any other against itself."""
     result, family = fitted.result, fitted.result.family
-    if result.pearson_df < 1 or (family.is_bounded and np.max(fitted.rows.trials) < 2):
+    if result.pearson_df < 1 or (family.is_bounded and fitted.rows.most_trials < 2):
         raise CountfitError("These data cannot show a dispersion: each row has one trial, or a coefficient of its own.")
     as_poisson = family.zeros is None and not family.is_bounded
 
@@ -144,7 +144,7 @@ def dispersion_test(fitted: Target) -> DispersionTest:
 
 def _can_show_dispersion(fitted: Target) -> bool:
     result = fitted.result
-    is_yes_or_no = np.max(fitted.rows.trials) < 2 if result.family.is_bounded else result.is_binary
+    is_yes_or_no = fitted.rows.most_trials < 2 if result.family.is_bounded else result.is_binary
     return result.family.has_likelihood and result.pearson_df > 0 and not is_yes_or_no and result.has_whole_counts
 
 

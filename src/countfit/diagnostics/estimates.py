@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from countfit.data.sums import Citation, Extremes
 from countfit.errors import listed
 from countfit.estimation.estimate import Estimate
 from countfit.findings import Finding
-from countfit.numerics.arrays import Array
 from countfit.result import Part, Result
+from countfit.structures.plain import Model
 
 _HURDLE_REFERENCE = (
     " This part sees only rows with events. If the reference level has none, nothing can be compared with it: "
@@ -79,8 +81,8 @@ def limits(fit: Estimate) -> Iterator[Finding]:
     for name, part in fit.result.parts.items():
         if not part.coordinates.directions:
             continue
-        sides = fit.model.sides(name)
-        everywhere = int(sides[0]) if (sides == sides[0]).all() else 0
+        sides = _rows_by_side(fit.model, name)
+        everywhere = next((side for side, rows in sides.items() if rows.count == rows.n_rows), 0)
         if everywhere and name == "dispersion" and family.dispersion is not None:
             is_plain = everywhere == family.dispersion.plain_side and family.plain is not None
             limit = (
@@ -101,14 +103,22 @@ def limits(fit: Estimate) -> Iterator[Finding]:
             yield _separation(fit, name, sides)
 
 
-def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
-    part, family, selection = fit.result.parts[name], fit.result.family, fit.model.rows.selection
+def _rows_by_side(model: Model, name: str) -> dict[int, Citation]:
+    def of_part(part: Model) -> dict[int, Citation]:
+        sides = part.sides(name)
+        return {side: part.rows.selection.citation(sides == side) for side in (-1, 0, 1)}
+
+    return model.over(of_part)
+
+
+def _separation(fit: Estimate, name: str, sides: dict[int, Citation]) -> Finding:
+    part, family = fit.result.parts[name], fit.result.family
     estimates = [
         f"{part.names[column]} ({'no definite sign' if math.isnan(value) else value})"
         for column, value in sorted(part.irregular.items())
         if column not in part.coordinates.aliased
     ]
-    cited = {side: selection.cite(sides == side) for side in (-1, 1) if side in sides}
+    cited = {side: str(sides[side]) for side in (-1, 1) if sides[side]}
     groups = [f"{family.limit_meaning(name, side)} ({rows})" for side, rows in cited.items()]
     if not estimates and fit.result.effects is not None:
         message = (
@@ -117,7 +127,7 @@ def _separation(fit: Estimate, name: str, sides: Array) -> Finding:
         )
         return Finding("separation", "note", message, citations=tuple(cited.values()))
     remedy = "Merge the level with a neighbour or drop the term, or report it as it is."
-    if 0 in part.irregular and 0 in sides and any("[T." in part.names[column] for column in part.irregular):
+    if 0 in part.irregular and sides[0] and any("[T." in part.names[column] for column in part.irregular):
         remedy = "To compare the other levels, choose another reference level with reference=."
     return Finding(
         "boundary" if name == "dispersion" else "separation",
@@ -138,14 +148,19 @@ def improper_distribution(fit: Estimate) -> Iterator[Finding]:
     if family.is_glm or family.dispersion is None or family.dispersion.plain_side:
         return
     predictors_of = fit.model.at(fit.result.parameters)
-    stray = fit.model.per_row(lambda block: family.stray_mass(predictors_of(block)))
-    if (improper := stray > 0.01).any():
-        cited = fit.model.rows.selection.cite(improper)
+
+    def of_part(part: Model) -> list[Any]:
+        stray = part.per_row(lambda block: family.stray_mass(predictors_of(block)))
+        return [part.rows.selection.citation(stray > 0.01), Extremes.of(stray)]
+
+    improper, stray = fit.model.over(of_part)
+    if improper:
+        cited = str(improper)
         yield Finding(
             "boundary",
             "warning",
             f"With such small and regular counts the {family.title} formula is no distribution: its probabilities "
-            f"miss a sum of 1 by up to {stray.max():.0%} ({cited}). "
+            f"miss a sum of 1 by up to {stray.high:.0%} ({cited}). "
             'Use family="compoisson".',
             {"family": "compoisson"},
             (cited,),
@@ -157,9 +172,9 @@ def link_boundary(fit: Estimate) -> Iterator[Finding]:
     if not result.family.link.positive:
         return
     predictors_of = model.at(result.parameters)
-    means = model.per_row(lambda block: result.family.untreated.moments(predictors_of(block))[0])
-    if (on_edge := means < 1e-6 * model.rows.mean_count).any():
-        cited = model.rows.selection.cite(on_edge)
+    least = 1e-6 * model.rows.mean_count
+    if on_edge := model.citation(lambda block: result.family.untreated.moments(predictors_of(block))[0] < least):
+        cited = str(on_edge)
         yield Finding(
             "boundary",
             "warning",

@@ -3,21 +3,27 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from countfit.design.rewrite import rewritten
+from countfit.design.rows import POOL, Rows
 from countfit.diagnostics.screen import Screen
 from countfit.diagnostics.unused import number_columns
 from countfit.errors import CountfitError
 from countfit.estimation.estimate import estimate
 from countfit.estimation.submodels import with_columns
 from countfit.findings import Finding
+from countfit.formula import operators
+from countfit.formula.evaluate import Interpreter
+from countfit.formula.tree import Node
 from countfit.inference.covariance import with_chosen_covariance
 from countfit.inference.wald import wald_columns
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import p_phrase
 from countfit.prediction.predict import Target
+from countfit.result import Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,12 +47,14 @@ class ExposureTest:
 
 def exposure_test(fitted: Target) -> ExposureTest:
     result = fitted.result
-    offset = fitted.rows.offsets.get("count")
-    if offset is None:
+    if "count" not in fitted.rows.offsets:
         raise CountfitError("This fit has no exposure or offset to test. Fit with exposure=.")
     # The offset stays, so the new coefficient is the distance from 1.
     rows, count = with_columns(
-        fitted.rows, result.encoding.layouts["count"], [np.broadcast_to(offset, len(fitted.rows))]
+        fitted.rows,
+        result.encoding.layouts["count"],
+        1,
+        lambda part: [np.broadcast_to(part.offsets["count"], len(part))],
     )
     encoding = replace(result.encoding, layouts=result.encoding.layouts | {"count": count})
     fit = estimate(replace(result.spec, start=None), result.family, encoding, rows, 0)
@@ -94,25 +102,30 @@ def forgotten_exposure(screen: Screen) -> Iterator[Finding]:
 
 def offset_not_logged(fitted: Target) -> Iterator[Finding]:
     """An offset with no log in it, never negative, under which the counts grow far too slowly."""
-    result, rows = fitted.result, fitted.rows
-    offsets = result.encoding.formula.parts["count"].offsets
-    if result.family.link.name != "log" or len(offsets) != 1 or "log(" in offsets[0].text:
+    result = fitted.result
+    if result.family.link.name != "log":
         return
-    offset = rows.offsets["count"]
-    if not np.ndim(offset) or offset.min() < 0 or offset.max() == 0:
-        return
+    for node in result.encoding.formula.parts["count"].offsets:
+        if "log(" not in (name := node.text) and fitted.rows.on_pool(partial(_follows_unlogged, result, node)):
+            yield Finding(
+                "offset_not_logged",
+                "warning",
+                f"An offset is on the log scale, but the counts follow {name} itself far better than its exponential, "
+                f"so every estimate is probably wrong. Write offset(log({name})), or use exposure=.",
+                {"formula": rewritten(result.spec, result.encoding, swap={name: f"log({name})"})},
+            )
+
+
+def _follows_unlogged(result: Result, node: Node, rows: Rows) -> bool:
+    rows = rows.sample(POOL)
+    offset = operators.numbers(Interpreter(rows.selection, result.encoding.learned, fitting=False).value(node))
+    if not np.ndim(offset) or offset.min() < 0 or offset.max() == 0 or not rows.mean_count:
+        return False
+    others = rows.offsets["count"] - offset
 
     def loglik(log_exposure: Array) -> float:
         """That of one common rate, per event."""
         below_top = log_exposure - log_exposure.max()
         return rows.average(rows.y * (below_top - np.log(rows.average(np.exp(below_top))))) / rows.mean_count
 
-    if loglik(np.log(np.maximum(offset, offset[offset > 0].min()))) > loglik(offset) + 0.25:
-        name = offsets[0].text
-        yield Finding(
-            "offset_not_logged",
-            "warning",
-            f"An offset is on the log scale, but the counts follow {name} itself far better than its exponential, "
-            f"so every estimate is probably wrong. Write offset(log({name})), or use exposure=.",
-            {"formula": rewritten(result.spec, result.encoding, swap={name: f"log({name})"})},
-        )
+    return loglik(others + np.log(np.maximum(offset, offset[offset > 0].min()))) > loglik(others + offset) + 0.25

@@ -19,16 +19,20 @@ from countfit.prediction.predict import Target
 from countfit.structures.plain import Block
 
 MAX_COUNT = 10_000
-_SAMPLE = 5_000
+_MOST_SHOWN, _SAMPLE = 100, 5_000
 
 
 def frequencies(fitted: Target, max_count: int | None) -> pd.DataFrame:
     fitted = with_distribution(fitted, "expected frequencies")
     require_whole_counts(fitted, "expected frequencies")
     family, rows = fitted.result.family, fitted.rows
-    top = (
-        int(min(np.quantile(rows.y, 0.99, method="higher") + 1, rows.y.max(), 100)) if max_count is None else max_count
-    )
+    most = _MOST_SHOWN if max_count is None else max_count
+    observed = rows.over(lambda part: np.bincount(np.minimum(part.y, most).astype(np.intp), part.freq, most + 1), ())
+    top = most
+    if max_count is None:
+        centile = np.searchsorted(np.cumsum(observed), math.ceil(0.99 * (rows.nobs - 1)), side="right")
+        top = int(min(int(centile) + 1, fitted.result.largest_count, most))
+    observed = np.append(observed[:top], observed[top:].sum()).astype(np.int64)
 
     def of_block(block: Block, predictors: Predictors) -> Array:
         expected = np.zeros(top + 1)
@@ -41,7 +45,6 @@ def frequencies(fitted: Target, max_count: int | None) -> pd.DataFrame:
 
     expected = fitted.total(of_block)
     expected[top] = max(rows.nobs - expected.sum(), 0.0)
-    observed = np.bincount(np.minimum(rows.y, top).astype(np.intp), rows.freq, top + 1).astype(np.int64)
     return pd.DataFrame({"count": np.arange(top + 1), "observed": observed, "expected": expected})
 
 
@@ -109,7 +112,7 @@ def _has_plain_zeros(fitted: Target) -> bool:
 def too_many_zeros(fitted: Target) -> Iterator[Finding]:
     result, family = fitted.result, fitted.result.family
     is_narrow_quasi = not family.has_likelihood and result.variance_ratio < 1
-    if not _has_plain_zeros(fitted) or is_narrow_quasi or fitted.rows.y.min() > 0:
+    if not _has_plain_zeros(fitted) or is_narrow_quasi or fitted.rows.fact("counts").low > 0:
         return
     test = zeros_test(fitted if family.has_likelihood else _as_if_chosen(fitted))
     if test.p_value > 0.008 or test.observed - test.expected < max(0.04 * test.expected, 0.005 * result.nobs, 3):
@@ -142,7 +145,7 @@ def _as_if_chosen(fitted: Target) -> Target:
 
 def no_zeros(fitted: Target) -> Iterator[Finding]:
     result = fitted.result
-    if not _has_plain_zeros(fitted) or result.family.is_bounded or fitted.rows.y.min() == 0:
+    if not _has_plain_zeros(fitted) or result.family.is_bounded or fitted.rows.fact("counts").low == 0:
         return
 
     def zeros_under(reference: Target) -> float:
@@ -153,12 +156,14 @@ def no_zeros(fitted: Target) -> Iterator[Finding]:
             )
         )
 
+    def share_in_sample(pool: Target) -> float:
+        return zeros_under(with_stand_in(sample := pool.sample(_SAMPLE))) / sample.rows.nobs
+
     # Missing zeros look like underdispersion, so that can only soften the finding.
     is_narrow = result.variance_ratio < 1
     expected = zeros_under(fitted if is_narrow else with_stand_in(fitted))
     if expected > 5:
-        sample = fitted.sample(_SAMPLE)
-        is_sure = not is_narrow or zeros_under(with_stand_in(sample)) * result.nobs / sample.rows.nobs > 4
+        is_sure = not is_narrow or fitted.on_pool(share_in_sample) * result.nobs > 4
         keeps_family = result.family.has_likelihood or result.spec.is_auto
         yield Finding(
             "no_zeros",

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from countfit.data.sums import Citation, Extremes
 from countfit.families.inputs import Predictors
 from countfit.families.matched import matching
 from countfit.findings import Finding
@@ -39,6 +41,7 @@ def leverage_and_distance(fitted: Target) -> Array:
 
 
 def influence(fitted: Target) -> pd.DataFrame:
+    fitted.rows.require_in_memory("influence()", 'check() and plot("influence") find the rows that matter. ')
     return pd.DataFrame(leverage_and_distance(fitted).T, fitted.rows.selection.index, ["leverage", "cooks_distance"])
 
 
@@ -63,7 +66,7 @@ def _share_of_coefficients(fitted: Target, leverage: Array) -> Array:
     return np.nan_to_num(own / leverage)
 
 
-def influential(fitted: Target) -> Iterator[Finding]:
+def _leaning(fitted: Target) -> list[Any]:
     """Rows that both move the estimates by a standard error and lie where the other rows would not put them."""
     result, rows = fitted.result, fitted.rows
     leverage, distance = leverage_and_distance(fitted)
@@ -75,7 +78,7 @@ def influential(fitted: Target) -> Iterator[Finding]:
         shifts *= _share_of_coefficients(fitted, leverage)
     suspects = np.flatnonzero(shifts > 0.5)
     if not len(suspects) or result.pearson_df < 3:
-        return
+        return [Citation(0, len(rows), ()), None]
     few, generator = Target(result, rows.take(suspects)), np.random.default_rng(0)
     pearson, surprise = (residuals(few, kind, generator) ** 2 for kind in ("pearson", default_residual_type(result)))
     spread = np.maximum(result.pearson - pearson, 0.0) / (result.pearson_df - 1)
@@ -95,13 +98,18 @@ def influential(fitted: Target) -> Iterator[Finding]:
         surprise = np.minimum(surprise, tail**2 / (1.0 - np.clip(leverage[suspects], 0.0, 1.0)))
     at_fault = np.zeros(len(rows), dtype=bool)
     at_fault[suspects] = (surprise > limit) & (shifts[suspects] > 1.0)
-    if at_fault.any():
-        cited = rows.selection.cite(at_fault, rows.y)
+    return [rows.selection.citation(at_fault, rows.y), Extremes.of(distance[at_fault])]
+
+
+def influential(fitted: Target) -> Iterator[Finding]:
+    at_fault, distances = fitted.over(_leaning)
+    if at_fault:
+        cited = str(at_fault)
         yield Finding(
             "influential",
             "warning",
             f"The result leans on counts that the other rows would not predict ({cited}). Cook's distance reaches "
-            f"{distance[at_fault].max():,.2f}, so one row moves the estimates by more than their standard "
+            f"{distances.high:,.2f}, so one row moves the estimates by more than their standard "
             "errors. Check those rows for mistakes, and refit without them with where=. fit.influence() lists "
             "every row.",
             citations=(cited,),

@@ -28,7 +28,7 @@ _TIME_LIKE = re.compile(r"year|quarter|month|week|day|date|hour|time|period|wave
 def lagged_outcome(fitted: Target) -> Iterator[Finding]:
     result, rows = fitted.result, fitted.rows
     family, encoding = result.family, result.encoding
-    if family.link.name != "log" or family.is_bounded or result.largest_count <= 1:
+    if family.link.name != "log" or family.is_bounded or result.largest_count <= 1 or rows.is_streamed:
         return
     # The rows that were left out still lend their counts to the next ones.
     everything, layout = Selection(rows.selection.table), encoding.layouts["count"]

@@ -101,7 +101,7 @@ class Screen:
         """The sample's fit with these columns at the end of the count part."""
         result = self.sample.result
         family = FAMILIES["poisson"] if as_poisson else result.family
-        rows, count = with_columns(self.sample.rows, result.encoding.layouts["count"], columns)
+        rows, count = with_columns(self.sample.rows, result.encoding.layouts["count"], len(columns), lambda _: columns)
         if result.encoding.formula.absorbs:
             rows = rows.take(np.flatnonzero(~np.logical_or.reduce(in_empty_groups(rows))))
         encoding = replace(result.encoding, layouts=result.encoding.layouts | {"count": count})

@@ -13,6 +13,7 @@ from countfit.diagnostics.screen import Evidence, Screen
 from countfit.findings import Finding
 from countfit.formula import bases
 from countfit.formula.tree import Name, names_in
+from countfit.formula.values import Values
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import p_phrase, times
 from countfit.numerics.tails import chi_squared_p
@@ -65,7 +66,8 @@ def _bends(screen: Screen, variable: Variable, n_tests: int) -> Iterator[Found]:
         bases.apply_ns(
             x,
             bases.learn_ns(
-                distinct if len(distinct) < 12 or np.median(x) == x.min() else x, None, df=min(3, len(distinct) - 1)
+                Values.of(distinct if len(distinct) < 12 or np.median(x) == x.min() else x),
+                df=min(3, len(distinct) - 1),
             ),
         )
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from countfit.data.columns import Factor
+from countfit.data.parts.partitioned import Partitioned
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 from countfit.prediction.predict import Target
@@ -28,3 +29,9 @@ def number_columns(fitted: Target, also: Sequence[str | None] = ()) -> Iterator[
             continue
         if not isinstance(column, Factor) and column.dtype.kind in "fiu" and np.isfinite(column).all():
             yield name, column.astype(float)
+
+
+def spare_columns(fitted: Target) -> Sequence[str]:
+    """Those that a pool on a cluster must be given, since it cannot fetch them later."""
+    table = fitted.rows.selection.table
+    return table.number_names[:_MOST] if isinstance(table, Partitioned) else []

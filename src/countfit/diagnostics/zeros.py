@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from countfit.data.sums import Extremes
 from countfit.errors import listed
 from countfit.estimation.estimate import Estimate
 from countfit.findings import Finding
@@ -57,7 +58,10 @@ def hurdle_without_exposure(fit: Estimate) -> Iterator[Finding]:
         return
     present = {name.name for node in (*parts["zero"].variables, *parts["zero"].offsets) for name in names_in(node)}
     absent = [node for node in parts["count"].offsets if not {name.name for name in names_in(node)} <= present]
-    if absent and np.ptp(fit.model.rows.offsets["count"]) > 0:
+    if not absent:
+        return
+    offsets = fit.model.rows.over(lambda part: Extremes.of(part.offsets["count"]), ())
+    if offsets.low < offsets.high:
         terms = " + ".join(node.text for node in absent)
         yield Finding(
             "exposure_missing",

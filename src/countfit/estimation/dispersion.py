@@ -49,8 +49,7 @@ def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) ->
 def _is_fragile(model: Model) -> bool:
     """Whether a few rows could decide the plain fit."""
     rows = model.rows
-    largest = rows.y.max() if rows.weight is None else (rows.y * rows.weight).max()
-    return len(rows) < 100 or largest > 0.04 * rows.mean_count * rows.mean_weight * len(rows)
+    return len(rows) < 100 or rows.fact("weighted_counts").high > 0.04 * rows.fact("count")
 
 
 def _scan(model: Model, point: Array, grid: Array) -> list[float]:

@@ -52,7 +52,7 @@ def estimate(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, n_
         findings=found.findings,
         mean_weight=1.0 if spec.weights is None else rows.mean_weight * len(rows) / rows.nobs,
         has_whole_counts=rows.whole,
-        largest_count=float(rows.y.max()),
+        largest_count=float(rows.fact("counts").high),
         effects=found.effects,
     )
     return Estimate(result, model, found.rivals)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from countfit.data.sums import Collected
 from countfit.design.coordinates import Coordinates
 from countfit.estimation.log_series import carried_directions
 from countfit.numerics.arrays import Array
@@ -60,13 +61,22 @@ def _pushes(model: Model, part: str, nulls: list[Array]) -> Array:
     design = model.designs[part]
     # Rows with one value of an arbitrary mix of the null vectors have the same value of each.
     mix = design.column_slots(np.random.default_rng(0).uniform(1.0, 2.0, len(nulls)) @ np.array(nulls))
-    keys = model.per_row(lambda block: np.where(block.sides[part] == 0, np.inf, block.matrices[part].times(mix)))
-    values, firsts = np.unique(keys, return_index=True)
-    distinct = model.on_rows(np.sort(firsts[np.isfinite(values)]))
-    slots = [distinct.designs[part].column_slots(null) for null in nulls]
-    return distinct.per_row(
-        lambda block: np.array([block.matrices[part].times(null) * block.sides[part] for null in slots])
-    )
+
+    def of_part(model: Model) -> Collected[Array]:
+        keys = model.per_row(lambda block: np.where(block.sides[part] == 0, np.inf, block.matrices[part].times(mix)))
+        values, firsts = np.unique(keys, return_index=True)
+        if not len(firsts := np.sort(firsts[np.isfinite(values)])):
+            return Collected(())
+        distinct = model.on_rows(firsts)
+        slots = [distinct.designs[part].column_slots(null) for null in nulls]
+        pushes = distinct.per_row(
+            lambda block: np.array(
+                [block.filled(block.matrices[part].times(null) * block.sides[part]) for null in slots]
+            )
+        )
+        return Collected((pushes,))
+
+    return np.unique(np.concatenate([np.empty((len(nulls), 0)), *model.over(of_part).items], axis=1), axis=1)
 
 
 def _is_forced(pushes: Array | None, loading: Array) -> bool:

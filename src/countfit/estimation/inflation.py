@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from countfit.design.rows import Rows
 from countfit.estimation.climb import Peak, Start, behind_barrier, climb, highest
 from countfit.estimation.dispersion import dispersion_starts
 from countfit.estimation.identify import without_spent_columns
@@ -81,7 +82,7 @@ def _uninflated(model: Model, *, is_sample: bool) -> Array:
 
 def _even_odds(model: Model, uninflated: Array) -> Array:
     """Half of the zeros structural."""
-    share = min(max(model.rows.average(model.rows.y == 0) / 2, 0.01), 0.5)
+    share = min(max(model.rows.fact("zeros") / model.rows.fact("weight") / 2, 0.01), 0.5)
     return with_constant(model, uninflated, "zero", float(np.log(share / (1 - share))))
 
 
@@ -95,16 +96,23 @@ def _tilted(model: Model, uninflated: Array) -> list[Array]:
     generator = np.random.default_rng(0)
     mixes = generator.normal(size=(8 * min(len(axes) - 1, 4), len(axes))) @ axes
     directions = np.concatenate([generator.permutation(axes)[:24], mixes]) / reach
-    # Choosing where to start needs no more than a few thousand rows.
-    sample = (
-        model if len(model.rows) <= 8_000 else model.on_rows(np.arange(0, len(model.rows), len(model.rows) // 4_000))
-    )
-    screen = _Screen(sample, uninflated)
     unit = constant_parameters(model, "zero", 1.0)
+
+    def on_pool(rows: Rows) -> list[Array]:
+        # Choosing where to start needs no more than a few thousand rows.
+        sample = Model.build(
+            model.family, rows if len(rows) <= 8_000 else rows.sample(4_000), model.layouts, model.coordinates
+        )
+        return _best_tilts(sample, uninflated, directions, unit)
+
+    return model.rows.on_pool(on_pool)
+
+
+def _best_tilts(model: Model, uninflated: Array, directions: Array, unit: Array) -> list[Array]:
+    screen = _Screen(model, uninflated)
     tilts = sorted(
         (screen.best_tilt(side * way, unit) for way in directions for side in (1, -1)), key=lambda tilt: -tilt[0]
     )
-
     chosen: list[Array] = []
     points = []
     for _, parameters, pattern in tilts:
@@ -201,7 +209,13 @@ def _is_accidental(peak: Peak, floor: Peak | None) -> bool:
         return True
     if not peak.model.coordinates["zero"].directions:
         return False
-    # A level with no events is at a limit with or without inflation, so either part may take it there.
-    rows, sides = peak.model.rows, peak.model.sides("zero")
-    zeros = (rows.y == 0) * ((floor or peak).model.sides("count") == 0) * (1.0 if rows.freq is None else rows.freq)
-    return bool(zeros @ (sides > 0) > 0 or 0 < zeros @ (sides >= 0) <= _HANDFUL)
+
+    def zeros(part: Model) -> list[float]:
+        # A level with no events is at a limit with or without inflation, so either part may take it there.
+        rows, sides = part.rows, part.sides("zero")
+        free = (rows.y == 0) * ((floor or peak).model.on(rows).sides("count") == 0)
+        free = free * (1.0 if rows.freq is None else rows.freq)
+        return [free @ (sides > 0), free @ (sides >= 0)]
+
+    walled_off, reached = peak.model.over(zeros)
+    return bool(walled_off > 0 or 0 < reached <= _HANDFUL)

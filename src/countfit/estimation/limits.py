@@ -87,10 +87,14 @@ def limit_reached(model: Model, point: Array, value: float) -> tuple[Model, Arra
 def _is_far_out(model: Model, limited: Model, point: Array, part: str) -> bool:
     """Whether the rows that `limited` sends to a limit are well on their way there."""
     predictors_of = model.at(point)
-    outwards = limited.sides(part) * model.per_row(
-        lambda block: getattr(predictors_of(block), part) * model.family.informs(part, block.counts)
-    )
-    return bool(((outwards == 0) | (outwards > _OUT)).all())
+
+    def n_near(on_part: Model) -> int:
+        outwards = limited.on(on_part.rows).sides(part) * on_part.per_row(
+            lambda block: getattr(predictors_of(block), part) * model.family.informs(part, block.counts)
+        )
+        return int(np.count_nonzero(~((outwards == 0) | (outwards > _OUT))))
+
+    return not model.over(n_near)
 
 
 def _is_level(limited: Model, point: Array, parts: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from countfit.design.rows import spread_positions
+from countfit.design.rows import POOL
 from countfit.estimation.climb import Start, behind_barrier
 from countfit.numerics.arrays import Array
 from countfit.solver.newton import Evaluation, Need, Solution, maximise
@@ -22,7 +22,7 @@ def pilot_of(model: Model) -> Model | None:
     size = max(n_rows // 32, 6_000, 40 * model.size)
     if n_rows < max(PILOT_FROM, 4 * size):
         return None
-    return model.on_rows(spread_positions(n_rows, min(size, 200_000)))
+    return model.on_sample(min(size, POOL))
 
 
 def rough_climb(model: Model, start: Array, anchor: Array | None = None, *, gain: float | None = None) -> Solution:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from countfit.data.sums import Extremes
 from countfit.errors import CountfitError, suggest
 from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import inverse
@@ -32,17 +33,18 @@ def neutral_start(model: Model) -> Array:
     rows, link = model.rows, model.family.link
     mean = rows.mean_count
     if model.family.is_bounded:
-        mean = min(mean / rows.average(np.broadcast_to(rows.trials, len(rows))), 0.999)
+        mean = min(rows.fact("count") / rows.fact("all_trials"), 0.999)
     level = float(link.apply(mean))
     if model.designs["count"].offset is not None:
-        offset = np.broadcast_to(model.designs["count"].offset, len(rows))
+        extremes = model.over(lambda part: Extremes.of(part.designs["count"].offset))
         if link.positive:
-            level -= float(offset.min())
+            level -= extremes.low
         elif link.is_bounded:
-            level -= rows.average(offset)
+            level -= model.over(lambda part: part.rows.total(part.designs["count"].offset)) / rows.fact("weight")
         else:
             # The log of the mean exposure, shifted so that no exponential overflows.
-            level -= offset.max() + np.log(rows.average(np.exp(offset - offset.max())))
+            exposure = model.over(lambda part: part.rows.total(np.exp(part.designs["count"].offset - extremes.high)))
+            level -= extremes.high + np.log(exposure / rows.fact("weight"))
     return with_constant(model, np.zeros(model.size), "count", level)
 
 

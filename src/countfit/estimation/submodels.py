@@ -1,7 +1,7 @@
 """A fitted model with some coefficients held or columns added: what tests and profiles are made of."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -85,8 +85,11 @@ class Submodels:
         raw = np.zeros(len(layouts[part].names))
         raw[list(held)] = list(held.values())
         if raw.any():
-            offset = raw_product(model, part, raw) + rows.offsets.get(part, 0.0)
-            rows = replace(rows, offsets=rows.offsets | {part: offset})
+
+            def held_as_offset(own: Rows) -> Rows:
+                return own.with_offset(part, raw_product(model.on(own), part, raw) + own.offsets.get(part, 0.0))
+
+            rows = rows.mapped(held_as_offset)
         # A collinear column would take the place of a held one, which a profile must not allow.
         layouts[part] = layouts[part].without({*held, *(model.coordinates[part].aliased if nearby else ())})
         if (effects := self.result.effects) is not None:
@@ -142,12 +145,13 @@ def raw_product(model: Model, part: str, raw: Array) -> Array:
     return plain.per_row(lambda block: block.matrices[part].times(slots))
 
 
-def with_columns(rows: Rows, layout: Layout, columns: Sequence[Array]) -> tuple[Rows, Layout]:
+def with_columns(
+    rows: Rows, layout: Layout, n_columns: int, columns: Callable[[Rows], Sequence[Array]]
+) -> tuple[Rows, Layout]:
     """Rows and a layout that end in further columns of numbers."""
     # No formula can spell this variable.
     key = "\0added"
-    members = tuple(((key, place),) for place in range(len(columns)))
-    names = tuple(f"added[{place + 1}]" for place in range(len(columns)))
-    return replace(rows, numbers=rows.numbers | {key: list(columns)}), Layout(
-        layout.names + names, layout.columns + members
-    )
+    members = tuple(((key, place),) for place in range(n_columns))
+    names = tuple(f"added[{place + 1}]" for place in range(n_columns))
+    wider = rows.mapped(lambda part: replace(part, numbers=part.numbers | {key: list(columns(part))}), ())
+    return wider, Layout(layout.names + names, layout.columns + members)

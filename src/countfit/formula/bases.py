@@ -1,7 +1,7 @@
 """Functions that learn from the fitted rows and must treat new rows alike: scale, poly, bs, ns and cut.
 
 Each has a `learn_` half, whose result is plain data that can be saved, and an `apply_` half.
-`freq` counts how often each row stands in the data. A bad argument raises ValueError.
+A bad argument raises ValueError.
 """
 
 from itertools import pairwise
@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from countfit.data.columns import Factor
+from countfit.data.sums import Extremes, Smallest
+from countfit.formula.values import Values
 from countfit.numerics.arrays import Array
 
 Learned: TypeAlias = dict[str, Any]
@@ -17,10 +19,10 @@ Learned: TypeAlias = dict[str, Any]
 MAX_WIDTH = 500
 
 
-def learn_scale(x: Array, freq: Array | None, center: Any = True, scale: Any = True) -> Learned:
-    shift = np.average(x, weights=freq) if center is True else float(center)
-    n = len(x) if freq is None else freq.sum()
-    spread = np.sqrt(np.average((x - shift) ** 2, weights=freq) * n / max(n - 1, 1))
+def learn_scale(x: Values, center: Any = True, scale: Any = True) -> Learned:
+    shift = _mean(x) if center is True else float(center)
+    n, squares = x.sums(lambda values: (values - shift) ** 2)
+    spread = np.sqrt(squares / max(n - 1, 1))
     divisor = spread if scale is True else 1.0 if scale is False else float(scale)
     if not divisor > 0:
         raise ValueError("its values do not vary, so they cannot be scaled")
@@ -31,51 +33,61 @@ def apply_scale(x: Array, learned: Learned) -> Array:
     return (x - learned["center"]) / learned["scale"]
 
 
-def learn_mean(x: Array, freq: Array | None) -> Learned:
-    return {"value": float(np.average(x, weights=freq))}
+def learn_mean(x: Values) -> Learned:
+    return {"value": _mean(x)}
 
 
-def learn_sd(x: Array, freq: Array | None) -> Learned:
-    return {"value": learn_scale(x, freq)["scale"]}
+def learn_sd(x: Values) -> Learned:
+    return {"value": learn_scale(x)["scale"]}
 
 
 def apply_constant(x: Array, learned: Learned) -> np.float64:
     return np.float64(learned["value"])
 
 
-def learn_poly(x: Array, freq: Array | None, degree: Any = 1, raw: Any = False) -> Learned:
+def learn_poly(x: Values, degree: Any = 1, raw: Any = False) -> Learned:
     """The three-term recurrence of the polynomials that are orthonormal over the rows."""
     degree = _whole(degree, "degree", most=25)
     if raw:
         return {"degree": degree}
-    if len(np.unique(x[:1000])) <= degree and len(np.unique(x)) <= degree:
+    if len(x.over(lambda values, _: _some_distinct(values, degree + 1)).values) <= degree:
         raise ValueError(f"a degree of {degree} needs more than {degree} distinct values")
-    weight = np.ones(len(x)) if freq is None else freq
-    centre = float(np.average(x, weights=freq))
-    x = x - centre
-    norms, shifts = [float(np.sqrt(weight.sum()))], []
-    before, current = np.zeros(len(x)), np.full(len(x), 1 / norms[0])
+    n, total = x.sums(lambda values: values)
+    learned: Learned = {"degree": degree, "center": total / n, "shifts": [0.0], "norms": [float(np.sqrt(n))]}
+
+    def of_next(values: Array, freq: Array | None) -> Array:
+        squares = _polynomials(values, learned | {"norms": [*learned["norms"], 1.0]})[-1] ** 2
+        squares = squares if freq is None else squares * freq
+        return np.array([squares.sum(), squares @ (values - learned["center"])])
+
     for _ in range(degree):
-        shifts.append(float(weight @ (x * current * current)))
-        following = (x - shifts[-1]) * current - norms[-1] * before
-        norms.append(float(np.sqrt(weight @ (following * following))))
-        before, current = current, following / norms[-1]
-    return {"degree": degree, "center": centre, "shifts": shifts, "norms": norms}
+        size, moment = x.over(of_next).tolist()
+        learned["norms"].append(size**0.5)
+        learned["shifts"].append(moment / size)
+    return learned | {"shifts": learned["shifts"][:-1]}
+
+
+def _some_distinct(values: Array, enough: int) -> Smallest:
+    distinct = np.unique(values[:1000])
+    return Smallest.of(distinct if len(distinct) >= enough else np.unique(values), enough)
 
 
 def apply_poly(x: Array, learned: Learned) -> Array:
     if "norms" not in learned:
         return x ** np.arange(1.0, learned["degree"] + 1)[:, None]
+    return np.array(_polynomials(x, learned))
+
+
+def _polynomials(x: Array, learned: Learned) -> list[Array]:
     x, norms = x - learned["center"], learned["norms"]
     columns = [np.zeros(len(x)), np.full(len(x), 1 / norms[0])]
     for shift, (norm, next_norm) in zip(learned["shifts"], pairwise(norms), strict=True):
         columns.append(((x - shift) * columns[-1] - norm * columns[-2]) / next_norm)
-    return np.array(columns[2:])
+    return columns[2:]
 
 
 def learn_bs(
-    x: Array,
-    freq: Array | None,
+    x: Values,
     df: Any = None,
     knots: Any = None,
     degree: Any = 3,
@@ -83,7 +95,7 @@ def learn_bs(
     boundary_knots: Any = None,
 ) -> Learned:
     degree = _whole(degree, "degree", most=10)
-    sequence = _knot_sequence(x, freq, df, knots, boundary_knots, degree, degree + bool(intercept))
+    sequence = _knot_sequence(x, df, knots, boundary_knots, degree, degree + bool(intercept))
     return {"knots": sequence, "degree": degree, "intercept": bool(intercept)}
 
 
@@ -92,14 +104,13 @@ def apply_bs(x: Array, learned: Learned) -> Array:
 
 
 def learn_ns(
-    x: Array,
-    freq: Array | None,
+    x: Values,
     df: Any = None,
     knots: Any = None,
     intercept: Any = False,
     boundary_knots: Any = None,
 ) -> Learned:
-    sequence = _knot_sequence(x, freq, df, knots, boundary_knots, 3, 1 + bool(intercept))
+    sequence = _knot_sequence(x, df, knots, boundary_knots, 3, 1 + bool(intercept))
     return {"knots": sequence, "degree": 3, "intercept": bool(intercept)}
 
 
@@ -117,8 +128,7 @@ def apply_ns(x: Array, learned: Learned) -> Array:
 
 
 def learn_cut(
-    x: Array,
-    freq: Array | None,
+    x: Values,
     breaks: Any,
     labels: Any = None,
     include_lowest: Any = False,
@@ -127,7 +137,7 @@ def learn_cut(
     if isinstance(breaks, list):
         edges = np.sort(np.array(breaks, dtype=float))
     else:
-        low, high = x.min(), x.max()
+        low, high = _range(x)
         edges = np.linspace(low, high, _whole(breaks, "breaks", least=2) + 1)
         edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
     if len(edges) < 2 or not (np.diff(edges) > 0).all():
@@ -164,10 +174,8 @@ def _interval_names(edges: Array, right: bool, closed: bool) -> list[str]:
     return names
 
 
-def _knot_sequence(
-    x: Array, freq: Array | None, df: Any, knots: Any, boundary: Any, degree: int, least_df: int
-) -> list[float]:
-    ends = np.array([x.min(), x.max()]) if boundary is None else np.sort(np.array(boundary, dtype=float, ndmin=1))
+def _knot_sequence(x: Values, df: Any, knots: Any, boundary: Any, degree: int, least_df: int) -> list[float]:
+    ends = _range(x) if boundary is None else np.sort(np.array(boundary, dtype=float, ndmin=1))
     if len(ends) != 2 or not -np.inf < ends[0] < ends[1] < np.inf:
         raise ValueError("it needs values that vary, or two different Boundary.knots")
     if knots is not None and df is not None:
@@ -176,9 +184,8 @@ def _knot_sequence(
         inner = np.sort(np.array(knots, dtype=float, ndmin=1))
     else:
         n_inner = 0 if df is None else _whole(df, "df", least=least_df) - least_df
-        inside = (x >= ends[0]) & (x <= ends[1])
         shares = np.arange(1, n_inner + 1) / (n_inner + 1)
-        inner = _off_the_ends(_quantiles(x[inside], None if freq is None else freq[inside], shares), ends)
+        inner = _off_the_ends(_quantiles(x if boundary is None else x.between(*ends), shares), ends)
     if len(inner) > MAX_WIDTH or not ((inner > ends[0]) & (inner < ends[1])).all():
         raise ValueError(
             f"its knots must lie strictly between {ends[0]:g} and {ends[1]:g}. "
@@ -196,16 +203,24 @@ def _off_the_ends(inner: Array, ends: Array) -> Array:
     return inner
 
 
-def _quantiles(x: Array, freq: Array | None, shares: Array) -> Array:
-    """R's default quantiles, of the data with each row repeated `freq` times."""
-    if not len(x):
+def _mean(x: Values) -> float:
+    n, total = x.sums(lambda values: values)
+    return total / n
+
+
+def _range(x: Values) -> Array:
+    extremes = x.over(lambda values, _: Extremes.of(values))
+    return np.array([extremes.low, extremes.high])
+
+
+def _quantiles(x: Values, shares: Array) -> Array:
+    """R's default quantiles."""
+    if not (n := x.sums()[0]):
         raise ValueError("no value lies between its Boundary.knots")
-    if freq is None:
-        return np.quantile(x, shares)
-    order = np.argsort(x)
-    last_places = np.cumsum(freq[order]) - 1
-    places = shares * last_places[-1]
-    below, above = (x[order[np.searchsorted(last_places, at)]] for at in (np.floor(places), np.ceil(places)))
+    if not len(shares):
+        return shares
+    places = shares * (n - 1)
+    below, above = np.split(x.at_ranks(np.concatenate([np.floor(places), np.ceil(places)]).astype(np.intp)), 2)
     return below + (places - np.floor(places)) * (above - below)
 
 

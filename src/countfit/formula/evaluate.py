@@ -18,6 +18,7 @@ from countfit.formula import bases, operators
 from countfit.formula.bases import Learned
 from countfit.formula.operators import NotNumbersError, numbers
 from countfit.formula.tree import Call, Chain, Literal, Name, Node, Prefix, names_in
+from countfit.formula.values import Values
 from countfit.numerics.arrays import Array
 
 MAX_LISTED = 1_000_000
@@ -129,6 +130,8 @@ class Interpreter:
     fitting: bool = True
     # A range of a few characters makes a long list, so the length of the text does not bound this.
     n_listed: int = 0
+    # Gives all the values of an expression, where `rows` are not all the rows.
+    values_of: Callable[[Node], Values] | None = None
 
     def value(self, node: Node) -> Any:
         if isinstance(node, Name):
@@ -194,10 +197,11 @@ class Interpreter:
     def _binary(self, symbol: str, left: Any, right: Any) -> Any:
         if symbol in operators.ARITHMETIC:
             return operators.ARITHMETIC[symbol](numbers(left), numbers(right))
+        known_levels = self.fitting and not self.rows.table.is_part
         if symbol in operators.COMPARISONS:
-            return operators.compare(symbol, left, right, known_levels=self.fitting)
+            return operators.compare(symbol, left, right, known_levels=known_levels)
         if symbol in ("%in%", "not in"):
-            among = operators.is_among(left, right, known_levels=self.fitting)
+            among = operators.is_among(left, right, known_levels=known_levels)
             return among if symbol == "%in%" else operators.negate(among)
         if symbol in ("&", "|"):
             return (operators.both if symbol == "&" else operators.either)(left, right)
@@ -233,18 +237,28 @@ class Interpreter:
         if node.text not in self.learned:
             if sum(len(each.get("knots", ())) for each in self.learned.values()) > MAX_KNOTS:
                 raise ValueError(f"the formula's curves have more than {MAX_KNOTS:,} knots in all")
-            # Other rows are refused later, when it is known which they are.
-            finite = np.isfinite(x)
-            if not finite.any():
-                raise ValueError("it has no finite values to work on")
-            freq = None if self.freq is None else self.freq[finite]
-            self.learned[node.text] = _checked_call(learn, [x[finite], freq, *arguments[1:]], keywords)
+            self.learned[node.text] = _checked_call(learn, [self._values(node, x), *arguments[1:]], keywords)
         return apply(x, self.learned[node.text])
+
+    def _values(self, node: Call, x: Array) -> Values:
+        if self.values_of is not None:
+            return self.values_of(node.arguments[0])
+        if self.rows.table.is_part:
+            raise ValueError("data that are read in parts allow it only among the terms. Write the number instead")
+        if not np.isfinite(x).any():
+            raise ValueError("it has no finite values to work on")
+        return Values.of(*finite_values(x, self.freq))
+
+
+def finite_values(x: Array, freq: Array | None) -> tuple[Array, Array | None]:
+    """Other rows are refused later, when it is known which they are."""
+    finite = np.isfinite(x)
+    return x[finite], None if freq is None else freq[finite]
 
 
 def _checked_call(function: Callable[..., Any], arguments: list[Any], keywords: dict[str, Any]) -> Any:
     try:
         return function(*arguments, **keywords)
     except TypeError:
-        accepted = [name for name in inspect.signature(function).parameters if name != "freq"]
+        accepted = inspect.signature(function).parameters
         raise ValueError(f"check its arguments, which are {', '.join(accepted)}") from None

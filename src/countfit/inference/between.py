@@ -8,7 +8,7 @@ import numpy as np
 
 from countfit.errors import CountfitError
 from countfit.inference.likelihoods import fit_totals
-from countfit.inference.nesting import added_variances, embedding, identified, require_same_rows
+from countfit.inference.nesting import added_variances, embedding, have_same_trials, identified, require_same_rows
 from countfit.inference.records import Test
 from countfit.inference.wald import columns_statistic, likelihood_test, wald_statistic, wald_test
 from countfit.numerics.arrays import Array
@@ -25,11 +25,7 @@ def anova(small: Target, large: Target) -> Test:
     if _size(small) > _size(large):
         small, large = large, small
     ours, theirs = small.result.family, large.result.family
-    if (
-        ours.link != theirs.link
-        or ours.is_bounded != theirs.is_bounded
-        or np.any(small.rows.trials != large.rows.trials)
-    ):
+    if ours.link != theirs.link or ours.is_bounded != theirs.is_bounded or not have_same_trials(small, large):
         raise _not_nested("their links or trials differ")
     n_variances = added_variances(small, large)
     if n_variances is None:
@@ -216,10 +212,14 @@ def vuong(first: Target, second: Target) -> Vuong:
                 "Vuong's test takes the rows to be independent, which clusters, HAC and random effects deny. Use "
                 "cf.compare."
             )
-    ours, theirs = (_log_densities(fit) for fit in (first, second))
-    gaps, n = ours - theirs, first.result.nobs
-    mean = np.average(gaps, weights=first.rows.freq)
-    spread = np.sqrt(np.average((gaps - mean) ** 2, weights=first.rows.freq) * n / max(n - 1, 1))
+
+    def sums(part: Target) -> Array:
+        gaps = _log_densities(part) - _log_densities(Target(second.result, second.rows.beside(part.rows)))
+        return np.array([gaps, gaps * gaps]) @ (np.ones(len(gaps)) if part.rows.freq is None else part.rows.freq)
+
+    n = first.result.nobs
+    mean, square = first.over(sums, second.rows.columns()) / n
+    spread = np.sqrt(max(square - mean * mean, 0.0) * n / max(n - 1, 1))
     if not spread > 1e-7:
         raise CountfitError("The two fits give every row the same probability, so there is nothing to tell apart.")
     extra = (first.result.n_parameters - second.result.n_parameters) * first.result.mean_weight

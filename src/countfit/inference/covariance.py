@@ -1,17 +1,20 @@
 """The covariance that the options ask for, in place of the family's own."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from countfit.data.columns import level_name
-from countfit.design.groups import cluster_codes, levels_in_one_cluster, numbered, periods
+from countfit.design.groups import cluster_codes, levels_in_one_cluster, numbered
 from countfit.design.rows import Rows
 from countfit.design.values import numbers_of
 from countfit.errors import CountfitError, counted, listed
 from countfit.findings import Finding
 from countfit.inference import resampling, sandwich
 from countfit.inference.conley import conley_meat
+from countfit.inference.grouped import Clustering, by_period, scores_within, streamed_clustering
 from countfit.inference.likelihoods import totals
 from countfit.inference.scores import Scores
 from countfit.numerics.arrays import Array
@@ -35,8 +38,9 @@ class _Robust:
 
 def with_chosen_covariance(result: Result, model: Model) -> Result:
     spec, time = result.spec, result.encoding.formula.time
-    # Even where only `check` will use it, a bad time column is refused now.
-    row_periods = None if time is None else periods(time, model.rows.selection)
+    if time is not None and spec.cov != "HAC":
+        # Even where only `check` will use it, a bad time column is refused now.
+        by_period(model, time, lambda part, codes: np.bincount(codes)[None])
     if spec.cov == "model" or not (spec.cov or spec.cluster or spec.is_auto) or result.encoding.formula.is_mixed:
         return result
     ways = _ways_of_clustering(result, model.rows)
@@ -55,8 +59,8 @@ def with_chosen_covariance(result: Result, model: Model) -> Result:
     elif spec.cov == "bootstrap":
         robust = _resampled(result, scores, None, "rows")
     elif spec.cov == "HAC":
-        assert row_periods is not None
-        robust = _serial(result, scores, row_periods)
+        assert time is not None
+        robust = _serial(result, scores, *by_period(scores.model, time, partial(scores_within, scores)))
     else:
         robust = _independent(result, scores)
     covariance = result.covariance.copy()
@@ -86,19 +90,19 @@ def _independent(result: Result, scores: Scores) -> _Robust:
     return _Robust(scores.bread @ meat @ scores.bread, kind, f"robust ({kind})")
 
 
-def _serial(result: Result, scores: Scores, row_periods: Array) -> _Robust:
-    n_periods = int(row_periods.max()) + 1
+def _serial(result: Result, scores: Scores, periods: Array, sums: Array) -> _Robust:
+    n_periods = int(periods[-1]) + 1
     lags = result.spec.lags
     if lags is None:
         # Newey and West's rule of thumb, in usual gaps: irregular timestamps may be thousands of periods apart.
-        gaps = np.diff(np.unique(row_periods))
+        gaps = np.diff(periods)
         lags = int(4 * ((len(gaps) + 1) / 100) ** (2 / 9)) * int(np.median(gaps))
     elif lags >= n_periods:
         raise CountfitError(
             f"lags={lags} reaches beyond the {counted(n_periods, 'period')} of {result.spec.time!r}, and the errors "
             "would shrink towards 0. Use far fewer lags than periods, or leave lags out."
         )
-    covariance = scores.bread @ sandwich.series_meat(scores, row_periods, lags) @ scores.bread
+    covariance = scores.bread @ sandwich.series_meat(periods, sums, lags) @ scores.bread
     return _Robust(
         covariance, "HAC", f"robust to autocorrelation over {counted(lags, 'lag')} of {result.spec.time} (HAC)"
     )
@@ -112,7 +116,7 @@ def _nearby(result: Result, scores: Scores) -> _Robust:
     return _repaired(robust, scores.model, "So wide a cutoff", "Use a smaller one.")
 
 
-def _ways_of_clustering(result: Result, rows: Rows) -> dict[str, Array]:
+def _ways_of_clustering(result: Result, rows: Rows) -> dict[str, Any]:
     """By default, many absorbed groups are clusters too: no other errors stay valid when each has few rows."""
     spec, formula = result.spec, result.encoding.formula
     if spec.is_auto and formula.absorbs and not spec.cov and not spec.cluster:
@@ -120,13 +124,28 @@ def _ways_of_clustering(result: Result, rows: Rows) -> dict[str, Array]:
         codes = numbered(rows.groups[largest])[0]
         return {spec.absorb[largest]: codes} if codes.max() + 1 >= FEW_CLUSTERS else {}
     return {
-        name: cluster_codes(nodes, rows.selection) for name, nodes in zip(spec.cluster, formula.clusters, strict=True)
+        name: None if rows.is_streamed else cluster_codes(nodes, rows.selection)
+        for name, nodes in zip(spec.cluster, formula.clusters, strict=True)
     }
+
+
+def _held_clustering(scores: Scores, ways: list[Array]) -> Clustering:
+    rows = scores.model.rows
+    lone = [
+        {key: levels_in_one_cluster(codes, rows.n_levels[key], clusters) for key, codes in rows.codes.items()}
+        for clusters in ways
+    ]
+    return Clustering([int(codes.max()) + 1 for codes in ways], lone, partial(sandwich.cluster_meat, scores, ways))
 
 
 def _clustered(result: Result, scores: Scores, named: dict[str, Array]) -> _Robust:
     spec, ways = result.spec, list(named.values())
-    sizes = [int(codes.max()) + 1 for codes in ways]
+    clustering = (
+        streamed_clustering(scores, result.encoding.formula.clusters)
+        if scores.model.rows.is_streamed
+        else _held_clustering(scores, ways)
+    )
+    sizes = clustering.sizes
     fewest, name = min(zip(sizes, named, strict=True))
     if fewest < 2:
         raise CountfitError(
@@ -136,7 +155,7 @@ def _clustered(result: Result, scores: Scores, named: dict[str, Array]) -> _Robu
         robust = _resampled(result, scores, ways[0], f"the {fewest:,} clusters of {name}")
     else:
         factor = fewest / (fewest - 1) * ((result.nobs - 1) / max(result.df_residual, 1) if spec.cov == "HC1" else 1.0)
-        covariance = factor * scores.bread @ sandwich.cluster_meat(scores, ways) @ scores.bread
+        covariance = factor * scores.bread @ clustering.meat() @ scores.bread
         described = listed([f"{column} ({size:,} clusters)" for column, size in zip(named, sizes, strict=True)])
         robust = _Robust(covariance, "cluster", f"clustered by {described}")
         if len(ways) > 1:
@@ -146,16 +165,16 @@ def _clustered(result: Result, scores: Scores, named: dict[str, Array]) -> _Robu
     findings = robust.findings
     if fewest < (5 if spec.cov == "jackknife" else FEW_CLUSTERS):
         findings += (_few_clusters(result, fewest, name),)
-    return replace(robust, test_df=fewest - 1, findings=(*findings, *_lone_levels(result, scores.model.rows, named)))
+    return replace(robust, test_df=fewest - 1, findings=(*findings, *_lone_levels(result, list(named), clustering)))
 
 
-def _lone_levels(result: Result, rows: Rows, named: dict[str, Array]) -> list[Finding]:
+def _lone_levels(result: Result, names: list[str], clustering: Clustering) -> list[Finding]:
     """A level's residuals sum to 0, so one that lies inside a single cluster seems not to vary at all."""
-    for name, clusters in named.items():
-        for key, codes in rows.codes.items():
+    for name, by_variable in zip(names, clustering.lone, strict=True):
+        for key, codes in by_variable.items():
             variable = result.encoding.variables[key]
             levels = variable.levels or ()
-            if lone := [repr(level_name(levels[code])) for code in levels_in_one_cluster(codes, len(levels), clusters)]:
+            if lone := [repr(level_name(levels[code])) for code in codes]:
                 message = (
                     f"In {variable.label}, all the rows of {listed(lone, most=3)} lie in one cluster"
                     f"{' each' if len(lone) > 1 else ''} of {name!r}. Clustered errors cannot tell such a level from "

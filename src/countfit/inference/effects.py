@@ -1,18 +1,18 @@
 """Average marginal effects: how many more events, for one more unit of a number or for another level."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from countfit.data.columns import level_name
-from countfit.data.progress import with_progress
 from countfit.design.rows import Rows, spread_positions
 from countfit.design.scenarios import Input, Scenarios
 from countfit.findings import Finding
 from countfit.formula import operators
 from countfit.inference.averages import (
+    Setting,
     about_effects,
     average,
     average_errors,
@@ -34,33 +34,43 @@ def effects(result: Result, rows: Rows, at: Any, level: float) -> tuple[pd.DataF
     scenarios = Scenarios(result.encoding, rows)
     predictors = [chosen for chosen in scenarios.predictors if moves_the_mean(result, chosen)]
     jobs = [(line, chosen) for line in settings(scenarios, None, at) for chosen in predictors]
-    lines, terms, averages = [], [], [np.empty((0, len(result.parameters) + 1))]
-    for line, chosen in with_progress(jobs, "Effects", result.spec.progress):
-        for term, effect in _effects_of(result, scenarios, scenarios.setting(line), chosen):
-            lines.append(line)
-            terms.append(term)
-            averages.append(effect[None])
-    stacked = np.concatenate(averages)
+    steps = {chosen: _step(rows, chosen) for chosen in predictors if chosen.levels is None}
+    averages = scenarios.averages(
+        [partial(_effects_of, result, line, chosen, steps.get(chosen, 0.0)) for line, chosen in jobs],
+        "Effects",
+        result.spec.progress,
+    )
+    lines = [line for line, chosen in jobs for _ in _terms(chosen)]
+    terms = [term for _, chosen in jobs for term in _terms(chosen)]
+    stacked = np.concatenate([np.empty((0, len(result.parameters) + 1)), *averages])
     numbers = wald_columns(stacked[:, 0], average_errors(result, stacked), result.test_df, level)
     table = table_of(lines, {"term": terms, **dict(zip(COLUMNS, numbers, strict=True)), **about_effects(result)})
     return table, undetermined(stacked[:, 0], "effects")
 
 
-def _effects_of(result: Result, observed: Scenarios, scenario: Scenarios, chosen: Input) -> Iterator[tuple[str, Array]]:
+def _terms(chosen: Input) -> list[str]:
+    if chosen.levels is None:
+        return [chosen.label]
+    return [f"{chosen.label}[T.{level_name(level)}]" for level in chosen.levels[1:]]
+
+
+def _effects_of(result: Result, line: Setting, chosen: Input, step: Any, observed: Scenarios) -> Array:
+    """A line for each of the input's terms."""
+    scenario = observed.setting(line)
     if chosen.levels is not None:
-        reference, *others = (average(result, scenario.setting({chosen: level}).rows) for level in chosen.levels)
-        for level, other in zip(chosen.levels[1:], others, strict=True):
-            yield f"{chosen.label}[T.{level_name(level)}]", other - reference
-        return
-    step = _step(observed, scenario, chosen)
+        means = np.array([average(result, scenario.setting({chosen: level}).rows) for level in chosen.levels])
+        return means[1:] - means[0]
+    if any(mark in key for key in chosen.keys for mark in ("log", "sqrt", "/", "^-")) and not observed.is_date(chosen):
+        # Such a function changes fastest near 0, which a step must not reach.
+        values = np.asarray(scenario.rows.selection.column(chosen.name))
+        step = np.where(values > 0, np.minimum(step, _STEP * values), step) if values.dtype.kind != "m" else step
     if not result.is_regular and not _has_slope(result, scenario, chosen, step):
-        yield chosen.label, np.full(len(result.parameters) + 1, np.nan)
-        return
+        return np.full((1, len(result.parameters) + 1), np.nan)
     factor = 1 / step if np.ndim(step) else None
     up, down = (
         average(result, scenario.shifting(chosen, side * step, categories_too=False), factor) for side in (1, -1)
     )
-    yield chosen.label, (up - down) / (2 if np.ndim(step) else 2 * step)
+    return (up - down)[None] / (2 if np.ndim(step) else 2 * step)
 
 
 def _has_slope(result: Result, scenario: Scenarios, chosen: Input, step: Any) -> bool:
@@ -77,17 +87,14 @@ def _has_slope(result: Result, scenario: Scenarios, chosen: Input, step: Any) ->
     return not is_step and there.undetermined(PREDICTION_TYPES["response"]) is None
 
 
-def _step(observed: Scenarios, scenario: Scenarios, chosen: Input) -> Any:
-    column = np.asarray(observed.rows.selection.column(chosen.name))
-    if column.dtype.kind in "mM":
-        return 1 / 86_400 * max(1, round(_STEP * 86_400 * operators.numbers(column).std()))
-    sample = column if len(column) < 8192 else column[spread_positions(len(column), 2048)]
-    spread = float(sample.std(dtype=float) or column.std(dtype=float) or 1.0)
-    # A power of two changes no other digit of the values that it is added to.
-    step = 2.0 ** np.floor(np.log2(max(_STEP * spread, 1e-12 * float(np.abs(sample).max()))))
-    if any(mark in key for key in chosen.keys for mark in ("log", "sqrt", "/", "^-")):
-        # Such a function changes fastest near 0, which a step must not reach.
-        values = operators.numbers(scenario.rows.selection.column(chosen.name))
-        if values.min() > 0:
-            return np.minimum(step, _STEP * values)
-    return step
+def _step(rows: Rows, chosen: Input) -> float:
+    def on_pool(pool: Rows) -> float:
+        column = np.asarray(pool.selection.column(chosen.name))
+        sample = column if len(column) < 8192 else column[spread_positions(len(column), 2048)]
+        if column.dtype.kind in "mM":
+            return 1 / 86_400 * max(1, round(_STEP * 86_400 * operators.numbers(sample).std()))
+        spread = float(sample.std(dtype=float) or column.std(dtype=float) or 1.0)
+        # A power of two changes no other digit of the values that it is added to.
+        return 2.0 ** np.floor(np.log2(max(_STEP * spread, 1e-12 * float(np.abs(sample).max()))))
+
+    return rows.on_pool(on_pool)

@@ -95,7 +95,8 @@ def _null_model(result: Result, rows: Rows) -> tuple[float, float, int]:
     loglik, deviance = totals(peak.model, peak.solution.point)
     if result.is_glm and layouts.get("dispersion") is INTERCEPT_ONLY:
         held = result.model_on(rows).holding_dispersion(result.parameters).rows
-        peak = find_peak(result.family, replace(rows, offsets=held.offsets), layouts | {"dispersion": NO_COLUMNS})[0]
+        held = held if result.effects is None else replace(rows, offsets=held.offsets)
+        peak = find_peak(result.family, held, layouts | {"dispersion": NO_COLUMNS})[0]
         deviance = totals(peak.model, peak.solution.point)[1]
     return loglik, deviance, sum(len(layout.names) for layout in layouts.values())
 

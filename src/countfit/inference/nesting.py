@@ -7,9 +7,9 @@ import numpy as np
 
 from countfit.design.design import Design
 from countfit.design.encoding import Layout
+from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted
 from countfit.estimation.identify import without_collinear_columns
-from countfit.families.inputs import varies_by_row
 from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.linalg import inverse
 from countfit.prediction.predict import Target
@@ -26,7 +26,7 @@ def require_same_rows(first: Target, second: Target) -> None:
             name
             for fit, own in zip((first, second), used, strict=True)
             for name in sorted(own - (used[0] & used[1]))
-            if not fit.rows.selection.table.is_complete(name)
+            if fit.rows.lacks_values(name)
         ]
         cause = (
             f"Values are missing in {gaps[0]!r}, which only one of them uses: drop those rows from the data first"
@@ -38,23 +38,43 @@ def require_same_rows(first: Target, second: Target) -> None:
         raise CountfitError(
             f"The fits use different rows: {counted(len(ours), 'row')} and {counted(len(theirs), 'row')}. {cause}."
         )
-    if not np.array_equal(ours.y, theirs.y) and outcomes[0] != outcomes[1]:
+    differences = ours.over(lambda part: _differences(part, theirs.beside(part)), (), theirs.columns())
+    if differences["counts"] and outcomes[0] != outcomes[1]:
         raise CountfitError(
             f"The fits have different outcomes, {outcomes[0]} and {outcomes[1]}, so they cannot be compared."
         )
-    are_elsewhere = (
-        ours.selection.table.n_rows == theirs.selection.table.n_rows
-        and not ours.selection.index.equals(theirs.selection.index)
-        and ours.selection.positions is not None
-    )
-    if not np.array_equal(ours.y, theirs.y) or are_elsewhere:
+    if differences["counts"] or differences["rows"]:
         raise CountfitError(
             "The fits use different rows, or the same rows in another order. Fit both to one table, with the "
             "same where=."
         )
-    for option, mine, other in (("weights", ours.weight, theirs.weight), ("freq", ours.freq, theirs.freq)):
-        if not np.all((1.0 if mine is None else mine) == (1.0 if other is None else other)):
+    for option in ("weights", "freq"):
+        if differences[option]:
             raise CountfitError(f"The fits count their rows differently. Give both the same {option}=.")
+
+
+def _differences(ours: Rows, theirs: Rows) -> dict[str, bool]:
+    if len(ours) != len(theirs):
+        return {"rows": True, "counts": False}
+
+    def differ(mine: Reals, other: Reals) -> bool:
+        return not np.all((1.0 if mine is None else mine) == (1.0 if other is None else other))
+
+    return {
+        "rows": ours.selection.table.n_rows == theirs.selection.table.n_rows
+        and ours.selection.positions is not None
+        and not ours.selection.index.equals(theirs.selection.index),
+        "counts": differ(ours.y, theirs.y),
+        "weights": differ(ours.weight, theirs.weight),
+        "freq": differ(ours.freq, theirs.freq),
+    }
+
+
+def have_same_trials(first: Target, second: Target) -> bool:
+    ours, theirs = first.rows, second.rows
+    return ours.trials is None or not ours.over(
+        lambda part: int(np.any(part.trials != theirs.beside(part).trials)), (), theirs.columns()
+    )
 
 
 @dataclass(frozen=True)
@@ -104,13 +124,13 @@ def embedding(small: Design, large: Model, part: str) -> Embedding | None:
     """Regress the smaller design on the larger, in the rows that count. None if something is left over."""
     design = large.designs[part]
     both = replace(large, designs={"count": design, "small": small})
-    shift: Reals = (0.0 if small.offset is None else small.offset) - (0.0 if design.offset is None else design.offset)
 
     def counts(block: Block) -> Array:
         return block.filled(1.0 * (large.family.informs(part, block.counts) & (block.sides.get("count", 0) == 0)))
 
     def shift_in(block: Block) -> Reals:
-        return shift[block.span] if varies_by_row(shift) else shift
+        theirs, ours = (0.0 if block.offsets[name] is None else block.offsets[name] for name in ("small", "count"))
+        return theirs - ours
 
     def products(block: Block) -> list[Any]:
         ours, theirs, weight = block.matrices["count"], block.matrices["small"], counts(block)

@@ -1,6 +1,7 @@
 """Ratios for one variable: per step, within each level of another, or for all pairs of its levels."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from countfit.data.columns import level_name
-from countfit.data.progress import with_progress
 from countfit.design.options import check_choice, is_number
 from countfit.design.rows import Rows
 from countfit.design.scenarios import Input, Scenarios
@@ -61,29 +61,28 @@ def ratios(result: Result, rows: Rows, question: Question, level: float) -> tupl
         and result.family.link.ratio
     ):
         part = "count"
-    if part != "response" and not varying:
-        scenarios = scenarios.on(rows.take(np.arange(1)))
     pairs = _pairs(chosen, question, scenarios.is_date(chosen))
-    logs = []
-    for line in with_progress(lines, "Ratios", result.spec.progress):
-        scenario = scenarios.setting(line)
-        sides = [
-            summary_of(result, changed, part)
-            for changed in (
-                (scenario.rows, scenario.shifting(chosen, question.step, categories_too=True))
-                if chosen.levels is None
-                else (scenario.setting({chosen: each}).rows for each in chosen.levels)
-            )
-        ]
-        logs.append(
-            _with_intervals(
-                result,
-                np.array([log_ratio(result, part, sides[top], sides[bottom]) for bottom, top, _ in pairs]),
-                question,
-                len(sides),
-                level,
-            )
+
+    def sides_of(line: Setting, observed: Scenarios) -> Array:
+        scenario = observed.setting(line)
+        changed = (
+            (scenario.rows, scenario.shifting(chosen, question.step, categories_too=True))
+            if chosen.levels is None
+            else (scenario.setting({chosen: each}).rows for each in chosen.levels)
         )
+        return np.array([summary_of(result, each, part) for each in changed])
+
+    def averaged(observed: Scenarios) -> list[Array]:
+        return observed.averages([partial(sides_of, line) for line in lines], "Ratios", result.spec.progress)
+
+    if part != "response" and not varying:
+        by_line = rows.on_pool(lambda pool: averaged(scenarios.on(pool.take(np.arange(1)))))
+    else:
+        by_line = averaged(scenarios)
+    logs = []
+    for sides in by_line:
+        found = np.array([log_ratio(result, part, sides[top], sides[bottom]) for bottom, top, _ in pairs])
+        logs.append(_with_intervals(result, found, question, len(sides), level))
     columns = dict(zip(COLUMNS, exponentiated(np.concatenate(logs, axis=1)), strict=True))
     table = {"term": [name for _, _, name in pairs] * len(lines), "estimate": columns.pop("estimate")}
     table |= {"percent_change": 100 * (table["estimate"] - 1), **columns, "measure": _measure(result, part)}

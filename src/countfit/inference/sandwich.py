@@ -74,10 +74,8 @@ def cluster_meat(scores: Scores, ways: list[Array]) -> Array:
     return meat
 
 
-def series_meat(scores: Scores, periods: Array, lags: int) -> Array:
+def series_meat(distinct: Array, sums: Array, lags: int) -> Array:
     """Newey and West's: periods `lag` apart weigh 1 - lag / (lags + 1)."""
-    distinct, codes = np.unique(periods, return_inverse=True)
-    sums = np.concatenate(list(scores.by_group(codes)), axis=1)
     # That weight is the share of windows of lags + 1 periods that hold both, so windows' squared sums add up to it.
     running = np.concatenate([np.zeros((len(sums), 1)), np.cumsum(sums, axis=1)], axis=1)
     changes = np.union1d(distinct, distinct + lags + 1)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from countfit.design.rows import Rows
+from countfit.design.rows import POOL, Rows
 from countfit.design.scenarios import Input, Scenarios
 from countfit.errors import CountfitError
 from countfit.inference.averages import Setting, average
@@ -16,11 +16,9 @@ from countfit.inference.margins import exposures
 from countfit.inference.ratios import log_ratio, summary_of, varies_with
 from countfit.inference.wald import delta_errors, wald_columns
 from countfit.numerics.arrays import Array
-from countfit.prediction.predict import Target
 from countfit.result import Result
 
 MOST_PREDICTORS, MOST_LEVELS = 25, 7
-_SAMPLE = 200_000
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,10 @@ class Story:
 
 
 def story(result: Result, rows: Rows, level: float) -> Story:
-    rows = Target(result, rows).sample(_SAMPLE).rows if len(rows) > _SAMPLE else rows
+    return rows.on_pool(lambda pool: _story(result, pool.sample(POOL), level))
+
+
+def _story(result: Result, rows: Rows, level: float) -> Story:
     # In a typical group the comparisons are those of the table, whatever the random slopes.
     result = result.using(not result.encoding.formula.is_mixed)
     scenarios, per = Scenarios(result.encoding, rows), rate_unit(result, rows)

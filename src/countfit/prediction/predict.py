@@ -1,6 +1,6 @@
 """Predictions for the fitted rows or for new ones: one value, or the predictors themselves, for each row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from countfit.data.passes import usable_cores
 from countfit.data.table import Selection
 from countfit.design.design import Design
 from countfit.design.encode import FittedData, encode_new
-from countfit.design.rows import Rows, spread_positions
+from countfit.design.rows import POOL, Rows, spread_positions
 from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.families.inputs import FAR, MAX_LOG_MEAN, Predictors
@@ -84,15 +84,26 @@ class Target:
             )
         return self.model.quadratic(result.covariance, own)
 
+    def over(self, function: Callable[["Target"], Total], columns: Collection[str] = ()) -> Total:
+        """`function` of these rows in memory or, where they are streamed, its sum over their parts."""
+        if not self.rows.is_streamed:
+            return function(self)
+        return self.rows.over(lambda part: function(Target(self.result, part)), None, columns)
+
+    def on_pool(self, function: Callable[["Target"], Total], columns: Collection[str] = ()) -> Total:
+        """For work that looks only at a `sample`, which is then the same whether or not the rows are streamed."""
+        if not self.rows.is_streamed:
+            return function(self)
+        return self.rows.on_pool(lambda pool: function(Target(self.result, pool)), columns)
+
     def sample(self, most: int) -> "Target":
-        """Up to about `most` fitted rows that stand for all of them, with any `freq` written out as repeats."""
+        """Up to about `most` rows in memory that stand for all of them, with any `freq` written out as repeats."""
         rows = self.rows
-        if rows.freq is None and len(rows) <= most:
-            return self
-        positions = np.arange(rows.nobs) if rows.nobs <= most else spread_positions(rows.nobs, most)
         if rows.freq is None:
-            return Target(self.result, rows.take(positions))
-        taken = rows.take(np.searchsorted(np.cumsum(rows.freq), positions, side="right"))
+            return self if len(rows) <= most else Target(self.result, rows.sample(most))
+        rows = rows.sample(max(most, POOL))
+        positions = np.arange(rows.nobs) if rows.nobs <= most else spread_positions(rows.nobs, most)
+        taken = rows.take(np.searchsorted(np.cumsum(rows.freq), positions, side="right"))  # type: ignore[arg-type]
         assert taken.weight is not None
         weight = None if self.result.spec.weights is None else taken.weight / taken.freq
         return Target(self.result, replace(taken, freq=None, weight=weight))

@@ -82,7 +82,6 @@ def as_csv(grid: Grid) -> str:
 
 
 def rows_as_csv(rows: pd.DataFrame, added: Mapping[str, Any]) -> str:
-    """A user's table with further columns, which give way to the user's own names."""
     table = rows.copy(deep=False)
     for place, (_, column) in enumerate(rows.items()):
         if column.dtype.kind == "O":
@@ -91,11 +90,18 @@ def rows_as_csv(rows: pd.DataFrame, added: Mapping[str, Any]) -> str:
         elif column.dtype.kind == "f" and ((known := column.dropna()) % 1 == 0).all() and (known.abs() < 2**53).all():
             # One empty cell makes a column floats, and an id of 17 must not come back as 17.0.
             table.isetitem(place, column.astype("Int64"))
+    table = with_added(table, added)
+    return table.to_csv(index=False, header=[inert(str(name)) for name in table.columns], lineterminator="\n")
+
+
+def with_added(rows: pd.DataFrame, added: Mapping[str, Any]) -> pd.DataFrame:
+    """Further columns give way to the user's own names."""
+    table = rows.copy(deep=False)
     for name, values in added.items():
         while name in table.columns:
             name += "_"
         table[name] = values
-    return table.to_csv(index=False, header=[inert(str(name)) for name in table.columns], lineterminator="\n")
+    return table
 
 
 def as_excel(grid: Grid, notes: Sequence[str]) -> bytes:

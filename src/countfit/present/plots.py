@@ -153,7 +153,7 @@ def frequencies(fitted: Target, given: Any, *, hanging: bool = False) -> Axes:
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     stride = -(-len(places) * (len(f"{bars.edges[-1]:,.0f}") + 2) // 56)
     ticks = [*places[:-stride:stride], places[-1]]
-    is_open = fitted.rows.trials is None or bars.edges[-1] < np.max(fitted.rows.trials)
+    is_open = fitted.rows.trials is None or bars.edges[-1] < fitted.rows.most_trials
     ax.set_xticks(ticks, [f"{bars.edges[tick]:,.0f}{'+' if tick == places[-1] and is_open else ''}" for tick in ticks])
     legend(ax, [columns, line], ["Observed", f"Expected: {_model_name(fitted.result)}"[:60]])
     grouped = f" (in groups of {bars.width:,})" if bars.width > 1 else ""
@@ -168,7 +168,7 @@ def frequencies(fitted: Target, given: Any, *, hanging: bool = False) -> Axes:
 
 
 def residuals(fitted: Target, given: Any) -> Axes:
-    cloud, ax = curves.residual_cloud(fitted), axes_for(given)
+    cloud, ax = fitted.on_pool(curves.residual_cloud), axes_for(given)
     means = cloud.means[cloud.shown]
     points = _scatter(ax, means, cloud.values[cloud.shown])
     (line,) = ax.plot(*cloud.trend, color=ORANGE, linewidth=2, marker="o", markersize=3.5)
@@ -192,7 +192,7 @@ def _scatter(ax: Axes, x: Any, y: Any, sizes: Any = None) -> Any:
 
 
 def qq(fitted: Target, given: Any) -> Axes:
-    cloud, ax = curves.residual_cloud(fitted), axes_for(given)
+    cloud, ax = fitted.on_pool(curves.residual_cloud), axes_for(given)
     expected, observed, low, high = curves.normal_scores(cloud.values)
     band = ax.fill_between(expected, low, high, color="#e4e4e4", linewidth=0)
     ax.plot(expected[[0, -1]], expected[[0, -1]], color=INK, linewidth=0.9)
@@ -203,7 +203,11 @@ def qq(fitted: Target, given: Any) -> Axes:
 
 
 def variance(fitted: Target, given: Any) -> Axes:
-    (means, observed, modelled), ax, family = curves.variance_by_mean(fitted), axes_for(given), fitted.result.family
+    (means, observed, modelled), ax, family = (
+        fitted.on_pool(curves.variance_by_mean),
+        axes_for(given),
+        fitted.result.family,
+    )
     handles = [
         ax.scatter(means, observed, 30, color=BLUE, zorder=3),
         *ax.plot(means, modelled, color=ORANGE, linewidth=2, marker="_" if len(means) < 2 else ""),
@@ -243,7 +247,8 @@ def influence(fitted: Target, given: Any, *, name_rows: bool = True) -> Axes:
 
 
 def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> Axes:
-    found, ax, result = curves.effect(fitted, variable, by, level), axes_for(given), fitted.result
+    found = fitted.on_pool(lambda pool: curves.effect(pool, variable, by, level))
+    ax, result = axes_for(given), fitted.result
     handles, n_lines = [], len(found.lines)
     for place, table in enumerate(found.lines.values()):
         x, colour = table.iloc[:, 0], COLOURS[place]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from countfit.data.columns import Column, Factor, from_series
-from countfit.data.sources import PandasTable
+from countfit.data.frames import PandasTable
 from countfit.data.table import Selection
 from countfit.design.options import is_number
 from countfit.design.values import MAX_COUNT

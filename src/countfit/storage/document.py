@@ -7,7 +7,8 @@ from hashlib import sha256
 from typing import Any
 
 from countfit.data.table import Table
-from countfit.design.encode import FittedData, encode_again
+from countfit.design.encode import FittedData
+from countfit.design.prepare import rows_again
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted
 from countfit.inference.glance import Statistics
@@ -117,7 +118,7 @@ def from_text(content: str | bytes, name: str) -> Saved:
 def fitted_rows(saved: Saved, table: Table) -> FittedData:
     """The table's rows, if they are the ones that were fitted. Their order does not matter."""
     result = saved.result
-    data = encode_again(result.spec, result.encoding, result.family, table)
+    data = rows_again(result.spec, result.encoding, result.family, table)
     if data.rows.nobs != result.nobs:
         difference = f"they give {counted(data.rows.nobs, 'row')} where it had {result.nobs:,}"
     elif not math.isclose(fingerprint(result, data.rows), saved.fingerprint, rel_tol=1e-9, abs_tol=1e-8):

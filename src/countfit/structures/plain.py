@@ -1,6 +1,6 @@
 """Independent rows, each with one linear predictor per part of its family."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from countfit.data import passes
+from countfit.data.sums import Citation
 from countfit.design.blocks import MatrixBlock
 from countfit.design.coordinates import Coordinates
 from countfit.design.design import Design
@@ -37,6 +38,8 @@ class Block:
     weight: Array | None
     # How many rows of the data each row stands for.
     frequency: Reals
+    offsets: dict[str, Reals]
+    trials: Reals
 
     def __len__(self) -> int:
         return self.span.stop - self.span.start
@@ -108,9 +111,12 @@ class Model:
             return self
         directions = design.coordinates.directions
         value = FAR * np.sign(directions[0][0]) if directions else point[self.places["dispersion"]][0]
-        offset = value if design.offset is None else value + design.offset
-        rows = replace(self.rows, offsets=self.rows.offsets | {"dispersion": offset})
-        held = Design(ModelMatrix(NO_COLUMNS, rows), Coordinates.plain(np.zeros(0), np.zeros(0)), offset)
+        if design.offset is None:
+            rows = self.rows.with_offset("dispersion", value)
+        else:
+            rows = self.rows.mapped(lambda part: part.with_offset("dispersion", value + part.offsets["dispersion"]), ())
+        nothing = Coordinates.plain(np.zeros(0), np.zeros(0))
+        held = Design(ModelMatrix(NO_COLUMNS, rows), nothing, rows.offsets["dispersion"])
         return replace(self, rows=rows, designs=self.designs | {"dispersion": held})
 
     @property
@@ -119,6 +125,34 @@ class Model:
 
     def on_rows(self, positions: Array) -> "Model":
         return Model.build(self.family, self.rows.take(positions), self.layouts, self.coordinates)
+
+    def on_sample(self, most: int) -> "Model":
+        return Model.build(self.family, self.rows.sample(most), self.layouts, self.coordinates)
+
+    def on(self, part: Rows) -> "Model":
+        """On what `Rows.over` gives. A design may be that of another fit, with rows of its own."""
+        if not self.rows.is_streamed:
+            return self
+        designs = {
+            name: design.on(design.matrix.rows.beside(part) if self._is_foreign(design) else part)
+            for name, design in self.designs.items()
+        }
+        return replace(self, rows=part, designs=designs)
+
+    def _is_foreign(self, design: Design) -> bool:
+        return getattr(design.matrix.rows, "stream", None) is not getattr(self.rows, "stream", None)
+
+    def over(self, function: Callable[["Model"], Total], columns: Collection[str] = ()) -> Total:
+        """`function` of this model on rows in memory or, where they are streamed, its sum over their parts."""
+        if not self.rows.is_streamed:
+            return function(self)
+        variables = set().union(*(layout.variables for layout in self.layouts.values()))
+        foreign = (design.matrix.rows for design in self.designs.values() if self._is_foreign(design))
+        columns = [*columns, *(name for rows in foreign for name in rows.columns())]
+        return self.rows.over(lambda part: function(self.on(part)), variables, columns)
+
+    def citation(self, at_fault: Callable[[Block], Reals]) -> Citation:
+        return self.over(lambda part: part.rows.selection.citation(part.per_row(at_fault)))
 
     @cached_property
     def places(self) -> dict[str, slice]:
@@ -177,17 +211,22 @@ class Model:
             if design.coordinates.directions
         }
         counts = None if rows.y is None else Counts(rows.y[span], whole=rows.whole)
+        frequency = 1.0 if rows.freq is None else rows.freq[span]
+        offsets = {part: part_of(design.offset, span) for part, design in self.designs.items()}
         return Block(
-            span, matrices, sides, counts, part_of(rows.weight, span), 1.0 if rows.freq is None else rows.freq[span]
+            span, matrices, sides, counts, part_of(rows.weight, span), frequency, offsets, part_of(rows.trials, span)
         )
 
     def total(self, function: Callable[[Block], Total]) -> Total:
         """One pass over the data: the sum of `function` over the blocks."""
+        if self.rows.is_streamed:
+            return self.over(lambda part: part.total(function))
         if len(self.spans) == 1:
             return function(self._only_block)
         return passes.total(lambda span: function(self._block(span)), self.spans, self.rows.threads)
 
     def each(self, function: Callable[[Block], Total]) -> Iterator[Total]:
+        self.rows.require_in_memory("A value for every row")
         return passes.each(lambda span: function(self._block(span)), self.spans, self.rows.threads)
 
     def per_row(self, function: Callable[[Block], Reals]) -> Array:
@@ -204,11 +243,11 @@ class Model:
 
         def predictors(block: Block) -> Predictors:
             etas = {
-                part: design.predictor(block.matrices[part], block.span, slots[part], block.sides.get(part))
+                part: design.predictor(block.matrices[part], block.offsets[part], slots[part], block.sides.get(part))
                 for part, design in self.designs.items()
             }
             etas["count"] = block.filled(etas["count"])
-            return Predictors(**etas, trials=part_of(self.rows.trials, block.span))
+            return Predictors(**etas, trials=block.trials)
 
         return predictors
 

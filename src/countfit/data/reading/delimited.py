@@ -86,8 +86,11 @@ class TextGrid(LooseGrid):
 
     def as_written(self) -> list[Cells]:
         """Every column as text, although it may look like numbers."""
-        columns = self._parse([], list(range(len(self.names))))
+        columns = self.as_text(range(len(self.names)))
         return [columns[place] for place in range(len(self.names))]
+
+    def as_text(self, places: Sequence[int]) -> dict[int, Cells]:
+        return self._parse([], places)
 
     def _without_bare_na(self, cells: Cells) -> Cells:
         """R quotes all text, so that an NA without quotes is missing and no level."""
@@ -204,7 +207,7 @@ class TextGrid(LooseGrid):
                 )
             except pd.errors.ParserError as error:
                 if line := re.search(r"fields in line (\d+)", str(error)):
-                    raise self._too_long(int(line[1]) + self.layout.start - n_skipped) from None
+                    raise self._too_long(int(line[1]) + self.first_row - 1 - n_skipped) from None
                 if line := re.search(r"inside string starting at row (\d+)", str(error)):
                     row = int(line[1]) + self.first_row - n_skipped
                     raise ValueError(f"a quotation mark in row {row:,} is never closed") from None

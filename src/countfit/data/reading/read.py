@@ -1,15 +1,19 @@
-"""`cf.read`."""
+"""`cf.read` and `cf.scan`."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
+from countfit.data.parts.files import table_at
 from countfit.data.reading.notes import ATTRIBUTE, as_findings
 from countfit.data.reading.overrides import make_overrides
 from countfit.data.reading.table import FileTable
+from countfit.data.table import Table
 from countfit.errors import CountfitWarning
+from countfit.writing import as_path
 
 
 def read(
@@ -33,7 +37,7 @@ def read(
     Parameters
     ----------
     path
-        A path, or a file opened in binary mode.
+        A path, or a file opened in binary mode. The files of a folder or a pattern are joined.
     sheet
         The sheet of a workbook, by name or by number from 1.
     sep
@@ -67,10 +71,22 @@ def read(
         totals=totals,
         **unknown,
     )
-    table = FileTable(path, overrides)
-    frame = table.to_pandas()
-    frame.attrs = {ATTRIBUTE: table.describe()}
+    table = (
+        table_at(path, overrides, may_stream=False)
+        if isinstance(path, str | os.PathLike)
+        else FileTable(path, overrides)
+    )
+    if isinstance(table, FileTable):
+        frame = table.to_pandas()
+        frame.attrs = {ATTRIBUTE: table.describe()}
+    else:
+        frame = table.everything()
     for finding in as_findings(frame.attrs[ATTRIBUTE]["notes"]):
         if finding.severity == "warning":
             warnings.warn(str(finding), CountfitWarning, stacklevel=2)
     return frame
+
+
+def scan(path: Any, **overrides: Any) -> Table:
+    """A file, folder or pattern with the overrides of `read`, to give as data. It is streamed if it is large."""
+    return table_at(as_path(path), make_overrides(**overrides))

@@ -60,13 +60,13 @@ class Source:
         if not os.path.exists(path) or path.is_dir():
             raise CountfitError(f"There is no file {str(file)!r}. Check the path, which starts from {Path.cwd()}.")
         if path.is_file():
-            self._path, self._stamp = path, _stamp(path)
+            self._path, self._stamp = path, stamp(path)
         else:
             with path.open("rb") as pipe:
                 self._content = self._at_most(pipe, MAX_BYTES)
 
     def check_unchanged(self) -> None:
-        if self._path is not None and (now := _stamp(self._path)) != self._stamp:
+        if self._path is not None and (now := stamp(self._path)) != self._stamp:
             raise CountfitError(
                 f"{self._path} has {'changed' if now else 'gone'} since it was read, and more of its columns are "
                 "needed now. Fit again; to keep every column from the start, give the fit cf.read(path)."
@@ -143,13 +143,20 @@ class Source:
             )
 
 
+def unpacking(file: IO[bytes]) -> Any:
+    """The content as it is unpacked, for a file too large to unpack at once."""
+    start = file.read(8)
+    file.seek(0)
+    return next((unpack(file) for signature, unpack in _PACKERS.items() if start.startswith(signature)), file)
+
+
 def _size(file: IO[bytes]) -> int:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
     return size
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def stamp(path: Path) -> tuple[int, int] | None:
     if not path.is_file():
         return None
     status = path.stat()

@@ -34,7 +34,7 @@ _OVERRIDES = {
 class FileTable(Table):
     def __init__(self, file: Any, overrides: Overrides) -> None:
         self._overrides = overrides
-        with _refusing(str(getattr(file, "name", file))):
+        with refusing(str(getattr(file, "name", file))):
             self._source = Source(file)
         self.origin = Origin(
             self._source.name, {name: value for name, value in vars(overrides).items() if value is not None}
@@ -123,7 +123,7 @@ class FileTable(Table):
 
     @contextmanager
     def _open(self) -> Iterator[Grid]:
-        with _refusing(self._source.name):
+        with refusing(self._source.name):
             if (grid := self._waiting) is not None:
                 self._waiting = None
                 self._source.check_unchanged()
@@ -216,7 +216,7 @@ def _type_name(cells: Any) -> str:
 
 
 @contextmanager
-def _refusing(name: str) -> Iterator[None]:
+def refusing(name: str) -> Iterator[None]:
     """Each library has its own exceptions for a damaged file, and some have no base class but Exception."""
     try:
         yield

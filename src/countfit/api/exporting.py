@@ -1,0 +1,87 @@
+"""Rows with their predictions, as CSV or Parquet, written a part at a time."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from countfit.data.parts.part import distinct_findings
+from countfit.data.parts.partitioned import Partitioned
+from countfit.data.table import Selection, Table
+from countfit.errors import CountfitError
+from countfit.findings import Finding
+from countfit.prediction.batches import Request, by_part
+from countfit.present.formats import rows_as_csv, with_added
+from countfit.writing import as_path, atomically
+
+
+def write_predictions(request: Request, table: Table, path: Any) -> tuple[Path, list[Finding]]:
+    if isinstance(table, Partitioned) and not table.is_local:
+        raise CountfitError(
+            "The predictions of a Dask table stay on its workers. Write them from there, as in "
+            'data.assign(predicted=fit.predict(data)).to_parquet("folder").'
+        )
+    is_parquet = as_path(path).suffix.lower() in (".parquet", ".pq")
+    with atomically(path) as file:
+        findings = (_as_parquet if is_parquet else write_csv)(request, table, file)
+    return as_path(path), findings
+
+
+def write_csv(request: Request, table: Table, file: IO[bytes]) -> list[Finding]:
+    def as_text(selection: Selection, values: pd.DataFrame) -> tuple[str, str]:
+        rows, added = _rows(selection), _added(values)
+        header = rows_as_csv(rows.iloc[:0], dict.fromkeys(added, ()))
+        return header, rows_as_csv(rows, added).removeprefix(header)
+
+    findings: list[Finding] = []
+    for place, (header, body) in enumerate(_noting(by_part(request, table, table.names, as_text), findings)):
+        file.write((body if place else header + body).encode(errors="backslashreplace"))
+    return findings
+
+
+def _as_parquet(request: Request, table: Table, file: IO[bytes]) -> list[Finding]:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise CountfitError("Writing Parquet needs pyarrow. Install it with: pip install pyarrow") from None
+
+    def as_arrow(selection: Selection, values: pd.DataFrame) -> Any:
+        return pyarrow.Table.from_pandas(with_added(_rows(selection), _added(values)), preserve_index=False)
+
+    findings: list[Finding] = []
+    parts = _noting(by_part(request, table, table.names, as_arrow), findings)
+    if (first := next(parts, None)) is None:
+        raise CountfitError("The table has no rows, so there is nothing to predict.")
+    # Categories, and columns that are empty so far, differ in type from part to part.
+    kinds = (
+        getattr(kind, "value_type", kind) if pyarrow.types.is_dictionary(kind) else kind for kind in first.schema.types
+    )
+    schema = pyarrow.schema(
+        zip(first.schema.names, (pyarrow.string() if kind == pyarrow.null() else kind for kind in kinds), strict=True)
+    )
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        for part in chain([first], parts):
+            try:
+                writer.write_table(part.cast(schema))
+            except pyarrow.ArrowException as error:
+                raise CountfitError(
+                    f"A column changes its type part of the way through ({error}). Write a .csv file instead."
+                ) from None
+    return findings
+
+
+def _rows(selection: Selection) -> pd.DataFrame:
+    rows = selection.table.as_written()
+    return rows if selection.positions is None else rows.iloc[selection.positions]
+
+
+def _added(values: pd.DataFrame) -> dict[str, Any]:
+    return {"predicted" if name == "estimate" else name: values[name].to_numpy() for name in values}
+
+
+def _noting(answers: Iterator[tuple[Any, list[Finding]]], findings: list[Finding]) -> Iterator[Any]:
+    for answer, noticed in answers:
+        findings[:] = distinct_findings([*findings, *noticed])
+        yield answer

@@ -1,0 +1,128 @@
+"""A Dask DataFrame. Questions go out to its partitions, and only sums come back."""
+
+import io
+import math
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import cloudpickle
+import dask
+import pandas as pd
+
+from countfit.data.frames import PandasTable
+from countfit.data.parts.part import Gathered, Part, Picks
+from countfit.data.parts.partitioned import Partitioned, Pick, Total, Work
+from countfit.data.passes import numerical_work
+from countfit.data.progress import row_counter
+from countfit.data.sums import Collected, add
+from countfit.data.table import Table
+
+# Sums are added in groups of this many, on the workers, until no more than that are left.
+_FAN_IN = 16
+
+
+class DaskTable(Partitioned):
+    alternative, is_local = "data.compute()", False
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self._tasks: dict[tuple[str, ...], list[Any]] = {}
+        self.index_names = [frame.index.name]
+        super().__init__(list(frame.columns))
+        self.number_names = [name for name, dtype in zip(self.names, frame.dtypes, strict=True) if dtype.kind in "fiu"]
+
+    def parts(self, columns: Sequence[str], part_rows: int) -> Iterator[Callable[[], Part]]:
+        raise self.needs_rows("This")
+
+    def partitions(self, columns: Sequence[str]) -> list[Any]:
+        if (key := tuple(columns)) not in self._tasks:
+            labels = [self._frame.columns[self.names.index(name)] for name in columns]
+            self._tasks[key] = self._frame[labels].to_delayed()
+        return self._tasks[key]
+
+    def total(self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int) -> Total:
+        sums = self._sums(function, columns)
+        with row_counter(f"Pass {self.n_passes}", self.expected_rows, work.progress) as count:
+            self.expected_rows, result = reduce(add, _computed(sums, count))
+        return result
+
+    def gather(self, pick: Pick, columns: Sequence[str], work: Work, width: int, most_rows: float = math.inf) -> Any:
+        """The rows meet on one worker, and stay there."""
+        picks = self._sums(lambda part: Collected((part.picked(columns, pick(part)),)), columns)
+        return _OnWorker(columns, dask.delayed(_gathered)(list(columns), *picks).persist())
+
+    def _sums(self, function: Callable[[Part], Any], columns: Sequence[str]) -> list[Any]:
+        self.n_passes += 1
+        question = dask.delayed(_shipped(function), traverse=False, pure=False)
+        sums = [dask.delayed(_answer)(question, each, number) for number, each in enumerate(self.partitions(columns))]
+        while len(sums) > _FAN_IN:
+            sums = [dask.delayed(_sum)(*sums[start : start + _FAN_IN]) for start in range(0, len(sums), _FAN_IN)]
+        return sums
+
+    def lazily(self, function: Callable[[Part], Any], columns: Sequence[str], meta: Any) -> Any:
+        """A Dask column or table, with `function` of each partition."""
+        labels = [self._frame.columns[self.names.index(name)] for name in columns]
+        return self._frame[labels].map_partitions(partial(_mapped, _shipped(function)), meta=meta)
+
+
+class _OnWorker(DaskTable):
+    def __init__(self, names: Sequence[str], task: Any) -> None:
+        Partitioned.__init__(self, names)
+        self._task = task
+
+    def partitions(self, columns: Sequence[str]) -> list[Any]:
+        return [self._task]
+
+
+class _Shipper(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        """A question refers to its model, and so to the whole frame, which the partitions have no use for."""
+        return (type(None), ()) if isinstance(thing, DaskTable) else super().reducer_override(thing)
+
+
+def _shipped(function: Callable[[Part], Any]) -> bytes:
+    out = io.BytesIO()
+    _Shipper(out).dump(function)
+    return out.getvalue()
+
+
+def _answer(question: bytes, partition: pd.DataFrame | Table, number: int) -> list[Any]:
+    part = Part(partition if isinstance(partition, Table) else PandasTable(partition), number, None)
+    with numerical_work():
+        return [part.n_rows, pickle.loads(question)(part)]
+
+
+def _mapped(question: bytes, partition: pd.DataFrame) -> Any:
+    return _answer(question, partition, 0)[1]
+
+
+def _sum(*sums: Any) -> Any:
+    return reduce(add, sums)
+
+
+def _gathered(names: list[str], *sums: Any) -> Table:
+    picks: Collected[Picks] = reduce(add, sums)[1]
+    # Joining empties the picks, and Dask may need these again.
+    return Gathered(names, [replace(each, pieces=dict(each.pieces)) for each in picks.items])
+
+
+def _computed(sums: list[Any], count: Callable[[int], object]) -> Sequence[Any]:
+    """On the user's cluster if there is one, and else by Dask's own default."""
+    distributed = sys.modules.get("distributed")
+    client = getattr(dask.base.get_scheduler(collections=sums), "__self__", None)
+    if distributed is None or not isinstance(client, distributed.Client):
+        results = dask.compute(*sums)
+        count(sum(n_rows for n_rows, _ in results))
+        return results
+    futures, by_key = client.compute(sums), {}
+    try:
+        for future, result in distributed.as_completed(futures, with_results=True):
+            by_key[future.key] = result
+            count(result[0])
+    finally:
+        client.cancel(futures)
+    return [by_key[future.key] for future in futures]
