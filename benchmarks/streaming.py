@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -103,7 +104,9 @@ def main():
         return
     if not path.exists():
         arguments.folder.mkdir(parents=True, exist_ok=True)
-        write(path, arguments.rows)
+        # A process inherits the peak memory of the one that starts it, so this one must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write, path, arguments.rows).result()
     results = {}
     for job in arguments.jobs or JOBS:
         command = [sys.executable, __file__, str(arguments.folder), job, "--rows", str(arguments.rows), "--alone"]

@@ -61,6 +61,12 @@ class ArrowTable(Table):
     def series(self, place: int) -> "pd.Series[Any]":
         return self._table.column(place).to_pandas(date_as_object=False)
 
+    def convert(self, place: int) -> Column:
+        types, column = sys.modules["pyarrow"].types, self._table.column(place)
+        is_plain = types.is_integer(column.type) or types.is_floating(column.type)
+        # A stream converts thousands of columns, and pandas takes longer over each than the fit does.
+        return column.to_numpy(zero_copy_only=False) if is_plain else super().convert(place)
+
 
 class PolarsTable(Table):
     """Converts by way of NumPy, since Polars' own `to_pandas` needs pyarrow."""
