@@ -11,22 +11,20 @@ from countfit.design.rows import Rows
 from countfit.estimation.climb import PATIENCE, Peak
 from countfit.estimation.found import Found, irregular_coefficients
 from countfit.estimation.panel import Direction, Panel
+from countfit.estimation.panel_start import poisson_start
 from countfit.estimation.search import find_peak
-from countfit.families import FAMILIES
 from countfit.families.base import Family
 from countfit.families.inputs import FAR
 from countfit.numerics.arrays import Array
-from countfit.numerics.linalg import inverse, strong_columns
-from countfit.solver.newton import Need, Status, maximise
+from countfit.numerics.linalg import inverse
+from countfit.solver.newton import Need, Solution, Status, maximise
 from countfit.structures.absorbed import Absorbed
 from countfit.structures.connections import rank
 from countfit.structures.effects import Effects, GroupEffects
 from countfit.structures.plain import Model
 from countfit.structures.sweep import Sweep
 
-# A rough solution leaves less than this share of a collinear column.
-_DOUBT = 3e-3
-_FINAL = 1e-7
+_FINAL = 1e-6
 
 
 @dataclass
@@ -48,8 +46,7 @@ class _Search:
         self.nulls |= nulls
 
     def poisson_start(self) -> tuple[Absorbed, Array]:
-        first, rest = self.panel.starts()
-        return self.objective(FAMILIES["poisson"], first), np.append(np.zeros(len(self.kept)), rest)
+        return poisson_start(self.panel, self.kept, self.rows.unit)
 
 
 def absorbed(family: Family, encoding: Encoding, rows: Rows) -> Found:
@@ -57,7 +54,9 @@ def absorbed(family: Family, encoding: Encoding, rows: Rows) -> Found:
     layout = encoding.layouts["count"]
     search = _Search(rows, Panel.of(rows, layout), np.arange(len(layout.names)))
     objective, point = search.poisson_start()
-    if _may_be_collinear(objective, point):
+    # The first Newton step's own equations clear ordinary designs of collinearity, at no cost.
+    objective.evaluate(point, Need.CURVATURE)
+    if objective.is_doubtful or objective.regression is None:
         search.identify()
         objective, point = search.poisson_start() if search.nulls else (objective, point)
     n_aliased, n_levels = len(search.nulls), rank(search.panel.rows.dummies)
@@ -70,41 +69,53 @@ def absorbed(family: Family, encoding: Encoding, rows: Rows) -> Found:
             point, patience = top.point, min(top.gain, patience) / 100
             continue
         search.directions.append((search.panel, found[1]))
-        search.rows = search.rows.take(np.sort(search.panel.rows.dummies.order[~found[0]]))
+        before = search.panel.rows.dummies
+        search.rows = search.rows.take(np.sort(before.order[~found[0]]))
         search.panel = Panel.of(search.rows, layout)
+        search.panel.rows.dummies.difficulty = min(before.difficulty, 1)
         search.identify()
         (objective, point), patience = search.poisson_start(), PATIENCE
 
     dispersion = None
     if family.dispersion is not None:
-        dispersion = _theta_with_means_held(family, encoding, search, objective, top.point)
-        start, log_theta = top.point, rows.offsets.get("dispersion", FAR)
-        if dispersion.model.size:
-            start, log_theta = np.insert(start, len(search.kept), dispersion.solution.point), None
-        objective = search.objective(family, objective.first, log_theta)
-        top = maximise(objective, start)
+        objective, top, dispersion = _with_theta(family, encoding, search, objective, top.point)
     found_so_far = _Top(search, objective, top.point, top.status is Status.CONVERGED, n_aliased, n_levels, dispersion)
     return found_so_far.as_found(family, encoding, rows)
 
 
-def _may_be_collinear(objective: Absorbed, start: Array) -> bool:
-    """The first Newton step's own equations clear ordinary designs, at no cost."""
-    objective.evaluate(start, Need.CURVATURE)
-    rows, regression = objective.rows, objective.regression
-    if regression is None or not len(rows.columns):
-        return regression is None
-    events = rows.y if rows.weight is None else rows.y * rows.weight
-    squares = np.einsum("ij,ij->i", rows.columns, rows.columns) * events.mean()
-    return not strong_columns(regression.gram, _DOUBT * np.maximum(squares, regression.gram.diagonal()))[0].all()
+def _with_theta(
+    family: Family, encoding: Encoding, search: _Search, poisson: Absorbed, point: Array
+) -> tuple[Absorbed, Solution, Peak]:
+    """The climb from the Poisson's maximum, and theta's own fit with the means held."""
+    n_kept, fixed = len(search.kept), search.rows.offsets.get("dispersion")
+    dispersion = _theta_with_means_held(family, encoding, search, poisson, point)
+    if dispersion.model.size:
+        objective = search.objective(family, poisson.first)
+        return objective, maximise(objective, np.insert(point, n_kept, dispersion.solution.point)), dispersion
+    objective = search.objective(family, poisson.first, FAR if fixed is None else fixed)
+    top = maximise(objective, point)
+    if fixed is None:
+        # The Poisson's effects bend to their largest counts, so a finite theta with other effects may be higher.
+        held = search.objective(family, poisson.first, 0.0)
+        start = np.insert(maximise(held, point, rough=0.1).point, n_kept, 0.0)
+        free = search.objective(family, held.first)
+        rival = maximise(free, start, drift_gain=max(0.1, 1e-3 * len(search.rows)))
+        if rival.evaluation.value > top.evaluation.value + 1e-4:
+            rival = maximise(free, rival.point)
+            if (own := _theta_with_means_held(family, encoding, search, free, rival.point)).model.size:
+                return free, rival, own
+    return objective, top, dispersion
 
 
 def _theta_with_means_held(
-    family: Family, encoding: Encoding, search: _Search, poisson: Absorbed, point: Array
+    family: Family, encoding: Encoding, search: _Search, objective: Absorbed, point: Array
 ) -> Peak:
-    rows, n_kept = poisson.rows, len(search.kept)
-    poisson.standing(point)
+    rows = objective.rows
+    objective.standing(point)
     shift = np.empty(len(rows.y))
-    shift[rows.dummies.order] = point[:n_kept] @ rows.columns + rows.dummies.values(poisson.first, point[n_kept:])
+    shift[rows.dummies.order] = point[: len(search.kept)] @ rows.columns + rows.dummies.values(
+        objective.first, point[objective.n_dense :]
+    )
     return find_peak(family, replace(search.rows, shift=shift), encoding.layouts | {"count": NO_COLUMNS})[0]
 
 
@@ -124,9 +135,10 @@ class _Top:
         sweep, guess = Sweep(dummies, standing.information), np.zeros((len(search.panel.centres), dummies.n_rest))
         if objective.regression is not None:
             guess[kept] = objective.regression.rest[: len(kept)]
-        regression = sweep.regress(
-            search.panel.rows.columns, _FINAL / 1e4 if search.nulls or dummies.difficulty else _FINAL, guess
-        )
+        is_hard = search.nulls or dummies.difficulty or objective.is_doubtful
+        regression = sweep.regress(search.panel.rows.columns, _FINAL / 1e5 if is_hard else _FINAL, guess)
+        # Steps also end where the curvature has vanished, so the effects' equations are checked themselves.
+        converged = self.converged and bool((np.abs(standing.gradient[n_dense:]) < 1e-3 * sweep.rest_weights).all())
         # As in R, theta is held for the coefficients' errors, and the means for theta's.
         information = np.diag(np.full(n_dense, standing.dispersion_curvature))
         information[: len(kept), : len(kept)] = regression.gram[np.ix_(kept, kept)]
@@ -138,7 +150,7 @@ class _Top:
         values = dummies.by_grouping(objective.first, self.point[n_dense:])
         values = [each + coefficients @ table for each, table in zip(values, responses, strict=True)]
         responses[0] = responses[0] + search.panel.centres[:, None]
-        level_variance = 1 / standing.information.sum()
+        level_variance = 1 / sweep.group_weights.sum()
         variances = dummies.by_grouping(
             1 / sweep.group_weights, np.maximum(1 / sweep.rest_weights - level_variance, 0.0)
         )
@@ -180,7 +192,7 @@ class _Top:
             irregular,
             standing.pearson,
             n_spent,
-            self.converged,
+            converged,
             effects=effects,
         )
 

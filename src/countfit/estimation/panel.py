@@ -44,10 +44,13 @@ class Panel:
         columns = dense_columns(layout, rows)
         centres = columns.mean(axis=1)
 
-        def sort(line: int) -> None:
-            np.subtract(columns[line].take(dummies.order, mode="clip"), centres[line], out=columns[line])
+        def sort(lines: range) -> None:
+            spare = np.empty(len(rows))
+            for line in lines:
+                np.subtract(columns[line].take(dummies.order, mode="clip", out=spare), centres[line], out=columns[line])
 
-        list(passes.each(sort, range(len(columns)), rows.threads if len(rows) > 50_000 else 1))
+        threads = min(rows.threads if len(rows) > 50_000 else 1, max(len(columns), 1))
+        list(passes.each(sort, [range(first, len(columns), threads) for first in range(threads)], threads))
         offset, weight = (part_of(values, dummies.order) for values in (rows.offsets.get("count", 0.0), rows.weight))
         y = rows.y.take(dummies.order).astype(float, copy=False)
         return cls(
@@ -58,21 +61,6 @@ class Panel:
 
     def with_columns(self, kept: Array) -> Sorted:
         return self.rows if len(kept) == len(self.centres) else replace(self.rows, columns=self.rows.columns[kept])
-
-    def starts(self) -> tuple[Array, Array]:
-        """The first effects and the rest, each grouping in turn matching its groups' totals."""
-        rows, dummies = self.rows, self.rows.dummies
-        weight = 1.0 if rows.weight is None else rows.weight
-        events, top = rows.y * weight, np.max(rows.offset)
-        means = np.broadcast_to(weight * np.exp(np.maximum(rows.offset - top, -300.0)), len(events))
-        first = np.add.reduceat(events, dummies.bounds[:-1]) / np.add.reduceat(means, dummies.bounds[:-1])
-        rest = np.ones(dummies.n_rest)
-        means = means * np.repeat(first, np.diff(dummies.bounds))
-        for line, (places, start) in enumerate(zip(dummies.rest, dummies.rest_bounds, strict=False)):
-            ratios = np.bincount(places, events)[start:] / np.bincount(places, means)[start:]
-            rest[start : start + len(ratios)] = ratios
-            means = means * rest[places] if line + 1 < len(dummies.rest) else means
-        return np.log(first) - top, np.log(rest)
 
     def identify(self, kept: Array) -> tuple[Array, dict[int, Array]]:
         """The `kept` columns of which the effects and earlier columns leave something, and the others' nulls."""
@@ -101,10 +89,8 @@ class Panel:
         """Rows of zeros that a drifting step sends to a mean of 0, with a direction that moves them and no others."""
         dummies, columns = self.rows.dummies, self.rows.columns[kept]
         move = step @ columns + dummies.rest_values(slice(None), rest_step)
-        first_step = -np.add.reduceat(move * weights, dummies.bounds[:-1]) / np.add.reduceat(
-            weights, dummies.bounds[:-1]
-        )
-        move = move + np.repeat(first_step, np.diff(dummies.bounds))
+        first_step = -dummies.means(move, weights)
+        move = move + dummies.spread(first_step)
         falls = (move < -0.2) & (self.rows.y == 0)
         for _ in range(5):
             if not falls.any():

@@ -28,24 +28,24 @@ def rank(dummies: Dummies) -> int:
         scale = np.sqrt(sweep.rest_weights)
         matrix = sweep.assembled.toarray() / scale / scale[:, None]
         return n_levels[0] + (lapack.dpstrf(matrix, tol=1e-11)[2] if matrix.diagonal().max() > 1e-11 else 0)
-    codes = [np.repeat(np.arange(n_levels[0]), sizes), *(dummies.rest - dummies.rest_bounds[:-1, None])]
-    shared = [
-        max(_n_components(codes[earlier], codes[later], n_levels[earlier], n_levels[later]) for earlier in range(later))
-        for later in range(1, len(codes))
-    ]
-    return sum(n_levels) - sum(shared)
+    return sum(n_levels) - sum(
+        max(_n_components(dummies, earlier, later) for earlier in range(later)) for later in range(1, len(n_levels))
+    )
 
 
-def _n_components(first: Array, second: Array, n_first: int, n_second: int) -> int:
-    """Levels of the second grouping are joined where they share a level of the first."""
-    delegate = np.empty(n_first, dtype=np.intp)
-    delegate[first] = second
-    # Well-connected data show it in their first rows.
-    for n_rows in sorted({min(30 * n_second, len(first)), len(first)}):
-        ends = delegate[first[:n_rows]], second[:n_rows]
-        count = connected_components(
-            sparse.coo_array((np.ones(n_rows, dtype=bool), ends), (n_second, n_second)), directed=False
-        )[0]
-        if count == 1:
+def _n_components(dummies: Dummies, earlier: int, later: int) -> int:
+    """Levels of the later grouping are joined where they share a level of the earlier."""
+    size, n_groups = dummies.n_levels[later], dummies.n_levels[0]
+    # Well-connected data show it in their first groups.
+    for stop in sorted({min(int(np.searchsorted(dummies.bounds, 30 * size)), n_groups), n_groups}):
+        codes = [
+            np.repeat(np.arange(stop), np.diff(dummies.bounds[: stop + 1])),
+            *(dummies.rest[:, : dummies.bounds[stop]] - dummies.rest_bounds[:-1, None]),
+        ]
+        delegate = np.empty(dummies.n_levels[earlier], dtype=np.intp)
+        delegate[codes[earlier]] = codes[later]
+        ends = delegate[codes[earlier]], codes[later]
+        links = sparse.coo_array((np.ones(len(codes[0]), dtype=bool), ends), (size, size))
+        if (count := connected_components(links, directed=False)[0]) == 1:
             break
     return int(count)

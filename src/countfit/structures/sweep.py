@@ -54,9 +54,10 @@ class Dummies:
         self.order, self.bounds = by_group.indices.astype(np.intp, copy=False), by_group.indptr
         self.rest_bounds = np.cumsum([0, *n_levels[1:]])
         self.n_rest = int(self.rest_bounds[-1])
-        self.rest = np.array(
-            [each[self.order] + first for each, first in zip(codes[1:], self.rest_bounds, strict=False)], dtype=np.intp
-        ).reshape(-1, n_rows)
+        self.rest = np.empty((len(codes) - 1, n_rows), dtype=np.intp)
+        for places, own, first in zip(self.rest, codes[1:], self.rest_bounds, strict=False):
+            # Narrow codes stay in the cache while they are picked from all over.
+            np.add(own.astype(np.min_scalar_type(self.n_rest)).take(self.order, mode="clip"), first, out=places)
         cuts = np.unique(
             np.append(np.searchsorted(self.bounds, np.arange(0, n_rows, max(_BLOCK_ROWS, self.n_rest))), n_levels[0])
         )
@@ -76,16 +77,23 @@ class Dummies:
         totals: list[Array] = [np.bincount(places[run.rows], values, self.n_rest) for places in self.rest]
         return sum(totals[1:], totals[0]) if totals else np.zeros(0)
 
-    def rest_values(self, rows: slice, effects: Array) -> Any:
+    def rest_values(self, rows: Array | slice, effects: Array) -> Any:
         values = [effects.take(places[rows], axis=-1, mode="clip") for places in self.rest]
         return sum(values[1:], values[0]) if values else 0.0
 
     def by_grouping(self, first: Array, rest: Array) -> list[Array]:
         return [first, *(rest[..., start:stop] for start, stop in pairwise(self.rest_bounds))]
 
+    def spread(self, by_group: Array) -> Array:
+        return np.repeat(by_group, np.diff(self.bounds), axis=-1)
+
+    def means(self, values: Array, weights: Array) -> Array:
+        """Within the groups of the first grouping."""
+        return np.add.reduceat(values * weights, self.bounds[:-1]) / np.add.reduceat(weights, self.bounds[:-1])
+
     def values(self, first: Array, rest: Array) -> Array:
         """Each row's sum of effects."""
-        return np.repeat(first, np.diff(self.bounds), axis=-1) + self.rest_values(slice(None), rest)
+        return self.spread(first) + self.rest_values(slice(None), rest)
 
     @cached_property
     def _rest_indices(self) -> Array:
@@ -107,6 +115,8 @@ class Regression:
     """Of some columns on the dummies: X'WX of what is left of them, their group means, and their rest effects."""
 
     gram: Array
+    # The diagonal of X'WX with only the group means taken out.
+    squares: Array
     means: Array
     rest: Array
 
@@ -126,17 +136,20 @@ class Sweep:
 
         def of_run(run: Run) -> list[Array]:
             some, weights = columns[:, run.rows], self.weights[run.rows]
-            means[:, run.groups] = run.totals(some * weights) / self.group_weights[run.groups]
-            within = some - run.spread(means[:, run.groups])
-            weighted = within * weights
+            weighted = some * weights
+            means[:, run.groups] = run.totals(weighted) / self.group_weights[run.groups]
+            within = run.spread(means[:, run.groups])
+            np.subtract(some, within, out=within)
+            np.multiply(within, weights, out=weighted)
             totals = np.array([dummies.rest_totals(run, column) for column in weighted])
             return [weighted @ within.T, totals.reshape(len(columns), dummies.n_rest)]
 
         gram, totals = passes.total(of_run, dummies.runs, dummies.threads)
-        rest, left = self.solve(totals, tolerance**2 * gram.diagonal(), guess)
+        squares = gram.diagonal()
+        rest, left = self.solve(totals, tolerance**2 * squares, guess)
         # In this form, what the solver left undone has only a second-order effect.
         gram = gram - (totals + left) @ rest.T
-        return Regression((gram + gram.T) / 2, means, rest)
+        return Regression((gram + gram.T) / 2, squares, means, rest)
 
     def first_effects(self, regression: Regression) -> Array:
         if self._links is None:
@@ -191,7 +204,12 @@ class Sweep:
             if len(dummies.rest) == 1
             else (self.weights * (dummies.rest_matrix @ effects)) @ dummies.rest_matrix
         )
-        return own - (links @ effects / self.group_weights) @ links
+        return own - self._links_back @ (links @ effects / self.group_weights)
+
+    @cached_property
+    def _links_back(self) -> Any:
+        assert self._links is not None
+        return self._links.T
 
     @cached_property
     def assembled(self) -> Any:
