@@ -1,32 +1,32 @@
 """A difference-in-differences study from start to end: who was treated when, the fits, and their findings."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from countfit import workflow
-from countfit.data.columns import to_series
 from countfit.data.sources import PandasTable
 from countfit.data.table import Selection, Table
-from countfit.design.groups import cluster_codes, periods
-from countfit.design.model_formula import column_option, read_formula
+from countfit.design.model_formula import ModelFormula, column_option, read_formula
 from countfit.design.rows import Rows
-from countfit.design.selection import filter_rows, select_rows
+from countfit.design.schedule import Schedule, treatment_flags
+from countfit.design.selection import Dropped, filter_rows, select_rows
 from countfit.design.spec import ModelSpec
-from countfit.errors import CountfitError, counted
-from countfit.findings import Finding
-from countfit.formula import operators
-from countfit.formula.evaluate import Interpreter, columns_in
-from countfit.inference.treatment import Comparison, Impact, Treated
+from countfit.errors import CountfitError, counted, listed
+from countfit.findings import Finding, Severity
+from countfit.formula.evaluate import columns_in
+from countfit.formula.parser import parse
+from countfit.formula.tree import Dot, Node, names_in, quoted
+from countfit.inference.treatment import Comparison, Impact, Side
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import number, p_phrase
 from countfit.prediction.predict import Target
 
-MAX_PERIODS = 600
 # The event study goes back this many periods.
 _LEADS = 8
-_FEW_TREATED = 6
+_FEW_CLUSTERS = 6
 
 
 @dataclass(frozen=True)
@@ -45,105 +45,147 @@ class Study:
 
 def study(spec: ModelSpec, table: Table, treated: str, level: float) -> Study:
     """`spec` absorbs the unit, and has a cluster and a time."""
-    family = spec.build_family()
-    formula, node = read_formula(spec, family, table), column_option("treated", treated, table)
-    time = formula.time
-    assert time is not None
-    if repeated := set(map(table.find, columns_in(node, table))) & {
-        table.find(name) for name in formula.inputs if name not in formula.group_columns
-    } - {table.find(time.text)}:
-        raise CountfitError(
-            f"{min(map(str, repeated))!r} says who is treated, so it cannot be in the formula too. Take it out."
-        )
-    formula = replace(formula, used=(*formula.used, *columns_in(node, table)))
-    rows, dropped = select_rows(filter_rows(table, spec.where), formula, family, {}, spec.threads or 1)
-    try:
-        is_on = np.broadcast_to(operators.truth(Interpreter(rows.selection).value(node)) == 1, len(rows))
-    except ValueError:
-        raise node.place.error(
-            'treated must be true, or 1, just in the rows under treatment, as in treated="group and after".'
-        ) from None
-    units, clusters = (cluster_codes(nodes, rows.selection) for nodes in (formula.groups[0].nodes, formula.clusters[0]))
-    period = periods(time, rows.selection)
-    since = period - _starts(rows, units, clusters, period, is_on, spec)
+    family, node = spec.build_family(), column_option("treated", treated, table)
+    spec, formula = _without_roles(spec, node, table)
+    filtered = filter_rows(table, spec.where)
+    flags = treatment_flags(node, filtered)
+    is_known, unknown = ~np.isnan(flags), Dropped()
+    if not is_known.all():
+        unknown = unknown.also(Rows(filtered, 1), ~is_known, f"for a missing value in {treated!r}")
+    rows, dropped = select_rows(filtered[is_known] if is_known.any() else filtered, formula, family, {}, 1)
+    schedule = Schedule.of(formula, node, flags, filtered, rows.selection)
+    since, is_on = schedule.since, schedule.since >= 0
 
-    frame, name = rows.selection.to_pandas(), _free_name(table, "period")
-    frame[name] = pd.Categorical(period)
-    panel = _Panel(replace(spec, formula=f"{spec.formula} + {name}", where=None, time=None), frame, rows, clusters)
-    comparison, usable = panel.compare(~is_on, is_on)
+    name = _free_name(table, "period")
+    frame = rows.selection.to_pandas().assign(**{name: schedule.periods})
+    both_ways = replace(spec, absorb=(*spec.absorb, name), where=None, time=None, cluster=())
+    panel = _Panel(both_ways, frame, rows, schedule)
+    comparison, findings = panel.compare(~is_on, is_on)
+    usable = comparison.treated.positions
     overall = comparison.impact(np.ones(len(usable), dtype=bool), level)
     if not overall.expected > 0:
         raise CountfitError(
-            "The treated units had no events before their treatment, so no ratio can be formed. Use longer periods."
+            "The treated units had no events before their treatment, or their controls none during it, so no ratio can "
+            "be formed. Use longer periods."
         )
 
     leads = np.unique(since[np.isfinite(since) & ~is_on])[1:]
     by_period = {lead: panel.placebo(since < lead, since == lead, level) for lead in leads[-_LEADS:]}
-    by_period |= {lag: comparison.impact(since[usable] == lag, level) for lag in np.unique(since[usable])}
-    events = pd.DataFrame(
-        [{"period": int(lag), **asdict(impact)} for lag, impact in by_period.items() if impact is not None]
-    )
-    # As if the treatment had started halfway through a typical unit's untreated periods.
-    window = np.unique(since[~is_on & (since >= -np.median((period - since)[usable]) / 2)])
-    earlier = (
-        panel.placebo(since < window[0], ~is_on & (since >= window[0]), level) if len(window) and len(leads) else None
-    )
-
-    times, started = to_series(Interpreter(rows.selection).value(time)), (period - since)[usable]
+    lags, starts = since[usable], (schedule.periods - since)[usable].astype(int)
+    by_period |= {lag: comparison.impact(lags == lag, level) for lag in np.unique(lags)}
+    events = [{"period": int(lag), **asdict(impact)} for lag, impact in by_period.items() if impact is not None]
     cohorts = [
-        {"cohort": times.iloc[np.argmax(period == start)], **asdict(comparison.impact(started == start, level))}
-        for start in np.unique(started)
+        {"cohort": schedule.times.iloc[start], **asdict(comparison.impact(starts == start, level))}
+        for start in np.unique(starts)
     ]
+    # As if the treatment had started halfway through a typical unit's untreated periods.
+    halfway = -max(np.median(starts) // 2, 1)
+    earlier = panel.placebo(since < halfway, ~is_on & (since >= halfway), level)
     findings = [
-        *_findings(overall, earlier, int(is_on.sum()) - len(usable), spec),
+        *_findings(overall, earlier, spec),
+        *findings,
+        *unknown.findings,
         *dropped.findings,
-        *table.findings(formula.used),
+        *table.findings((*formula.used, *columns_in(node, table))),
     ]
-    counts = int(units.max()) + 1, len(np.unique(units[usable]))
-    return Study(formula.outcome.text, overall, pd.DataFrame(cohorts), events, earlier, *counts, tuple(findings), level)
+    n_units, n_treated = (len(np.unique(units)) for units in (schedule.units, schedule.units[usable]))
+    tables = pd.DataFrame(cohorts), pd.DataFrame(events)
+    return Study(formula.outcome.text, overall, *tables, earlier, n_units, n_treated, tuple(findings), level)
+
+
+def _without_roles(spec: ModelSpec, treated: Node, table: Table) -> tuple[ModelSpec, ModelFormula]:
+    """A `.` in the formula stands for none of the columns that say who is treated, when, or in which cluster."""
+    family = spec.build_family()
+    formula = read_formula(spec, family, table)
+    assert formula.time is not None
+    roles = [name for node in (treated, formula.time, *formula.clusters[0]) for name in columns_in(node, table)]
+    if _has_dot(parse(spec.formula, "formula")):
+        written = {table.find(name.name) for name in names_in(parse(spec.formula, "formula"))}
+        unwritten = [quoted(name) for name in dict.fromkeys(roles) if table.find(name) not in written]
+        spec = replace(spec, formula=" - ".join([spec.formula, *unwritten]))
+        formula = read_formula(spec, family, table)
+    if any(node.text == treated.text for node in formula.variables.values()):
+        raise CountfitError(f"{treated.text!r} says who is treated, so it cannot be in the formula too. Take it out.")
+    return spec, formula
+
+
+def _has_dot(node: Node) -> bool:
+    return isinstance(node, Dot) or any(map(_has_dot, node.children))
 
 
 @dataclass(frozen=True)
 class _Panel:
-    """`spec` has the periods among its terms, and `frame` and `rows` are the same rows."""
+    """`spec` absorbs the units and the periods. `frame`, `rows` and `schedule` are the same rows."""
 
     spec: ModelSpec
     frame: pd.DataFrame
     rows: Rows
-    clusters: Array
+    schedule: Schedule
 
-    def compare(self, is_untreated: Array, is_treated: Array) -> tuple[Comparison, Array]:
-        """With the positions of the treated rows that have untreated ones of their unit, and of their period."""
-        result, data = workflow.run(replace(self.spec, cluster=()), PandasTable(self.frame[is_untreated]))
+    def compare(self, is_untreated: Array, is_treated: Array) -> tuple[Comparison, list[Finding]]:
+        is_comparable = is_treated & self._has_controls(is_untreated)
+        if not is_comparable.any():
+            raise CountfitError(
+                "No treated row has both earlier untreated rows of its own unit and untreated units with events in its "
+                "own period. treated must be true only from the start of treatment, and some units must start later "
+                "or never."
+            )
+        result, data = workflow.run(self.spec, PandasTable(self.frame[is_untreated]))
         if not result.converged:
             raise CountfitError("The model of the untreated rows did not converge. Use fewer predictors.")
-        table, positions = PandasTable(self.frame), np.flatnonzero(is_treated)
-        positions = positions[
-            np.isfinite(Target.on_new(result, Selection(table, positions), strict=False).predict("response")[0])
-        ]
-        if not len(positions):
+        table, positions = PandasTable(self.frame), np.flatnonzero(is_comparable)
+        is_told = np.isfinite(Target.on_new(result, Selection(table, positions), strict=False).predict("response")[0])
+        is_untold = np.zeros(len(is_treated), dtype=bool)
+        is_untold[positions[~is_told]] = True
+        if is_told.mean() < 0.5:
+            terms = listed([repr(key) for key in result.encoding.variables], most=4)
+            remedy = f"Of the predictors ({terms}), take out any that varies only under treatment."
             raise CountfitError(
-                "No treated row has both earlier untreated rows of its own unit and untreated units in its own period. "
-                "treated must be true only from the start of treatment, and some units must start later or never."
+                f"The untreated rows cannot tell what to expect in {self.rows.selection.cite(is_untold)}.\n"
+                + (remedy if terms else "No untreated unit is seen both before and after the start.")
             )
-        weight = np.ones(len(positions)) if self.rows.weight is None else self.rows.weight[positions]
-        treated = Treated(
-            Target.on_new(result, Selection(table, positions)),
-            self.rows.y[positions] * weight,
-            weight,
-            self.clusters[positions],
+        findings = [replace(each, remedy={}) for each in result.findings if each.code == "offset_not_logged"]
+        count = result.parts["count"]
+        if idle := [count.names[column] for column in count.coordinates.aliased]:
+            message = f"The units, the periods and the other predictors already account for {listed(idle, most=3)}."
+            findings.append(Finding("collinear", "note", message))
+        for lost, reason in (
+            (is_treated & ~is_comparable, "whose unit was never seen untreated, or whose period has no controls"),
+            (is_untold, "with values of the predictors that no untreated row can speak for"),
+        ):
+            if lost.any():
+                severity: Severity = "warning" if lost.sum() > 0.1 * is_treated.sum() else "note"
+                message = f"Left out {counted(int(lost.sum()), 'treated row')} of {is_treated.sum():,}, {reason}."
+                findings.append(Finding("rows_dropped", severity, message))
+        fitted, positions = data.rows.selection.positions, positions[is_told]
+        untreated = self._side(
+            Target(result, data.rows), np.flatnonzero(is_untreated)[... if fitted is None else fitted]
         )
-        fitted = data.rows.selection.positions
-        clusters = self.clusters[is_untreated][slice(None) if fitted is None else fitted]
-        return Comparison(Target(result, data.rows), clusters, treated), positions
+        treated = self._side(Target.on_new(result, Selection(table, positions)), positions)
+        return Comparison(self.schedule, untreated, treated), findings
 
     def placebo(self, is_untreated: Array, is_treated: Array, level: float) -> Impact | None:
         """The same estimate for rows that were not yet treated; None if nothing comes before them."""
         try:
-            comparison, usable = self.compare(is_untreated, is_treated)
+            comparison = self.compare(is_untreated, is_treated)[0]
         except CountfitError:
             return None
-        return comparison.impact(np.ones(len(usable), dtype=bool), level)
+        return comparison.impact(np.ones(len(comparison.treated.positions), dtype=bool), level)
+
+    def _has_controls(self, is_untreated: Array) -> Array:
+        """A unit without events says nothing of its periods, and a period without events nothing of its units."""
+        units, periods, has_events = self.schedule.units, self.schedule.periods, is_untreated & (self.rows.y > 0)
+
+        def anywhere_in(codes: Array, flags: Array) -> Array:
+            return (np.bincount(codes, flags) > 0)[codes]
+
+        return anywhere_in(units, is_untreated & anywhere_in(periods, has_events)) & anywhere_in(
+            periods, is_untreated & anywhere_in(units, has_events)
+        )
+
+    def _side(self, target: Target, positions: Array) -> Side:
+        weight = 1.0 if self.rows.weight is None else self.rows.weight[positions]
+        return Side(target, positions, self.rows.y[positions] * weight, target.predict("response")[0] * weight)
 
 
 def _free_name(table: Table, name: str) -> str:
@@ -152,60 +194,23 @@ def _free_name(table: Table, name: str) -> str:
     return name
 
 
-def _starts(rows: Rows, units: Array, clusters: Array, period: Array, is_on: Array, spec: ModelSpec) -> Array:
-    """For each row, the period in which its unit's treatment starts; infinite if it never does."""
-    if is_on.all() or not is_on.any():
-        raise CountfitError(
-            f"{'Every' if is_on.any() else 'No'} row is treated, so there is nothing to compare. Check treated=."
-        )
-    if (n_periods := len(np.unique(period))) > MAX_PERIODS:
-        raise CountfitError(
-            f"{spec.time!r} has {n_periods:,} periods, and the most is {MAX_PERIODS}. Use longer ones, such as weeks "
-            "or months."
-        )
-    starts = np.full(units.max() + 1, np.inf)
-    np.minimum.at(starts, units[is_on], period[is_on])
-    if (lapsed := ~is_on & (period >= starts[units])).any():
-        raise CountfitError(
-            f"Treatment stops again in {rows.selection.cite(lapsed)}.\nIts effect may linger, so such rows are "
-            "no sound controls. Mark a unit as treated from its start onwards, or leave those rows out with where=."
-        )
-    cluster_of = np.empty(len(starts), dtype=np.intp)
-    cluster_of[units] = clusters
-    if (cluster_of[units] != clusters).any():
-        raise CountfitError(
-            f"A unit's rows lie in several clusters of {spec.cluster[0]!r}. Cluster by the unit, or by something that "
-            "holds whole units."
-        )
-    return starts[units]
-
-
-def _findings(overall: Impact, test: Impact | None, n_left_out: int, spec: ModelSpec) -> list[Finding]:
-    findings = []
+def _findings(overall: Impact, test: Impact | None, spec: ModelSpec) -> Iterator[Finding]:
     if test is not None and test.p_value < 0.05:
         message = (
             "The treated units were already moving apart from the others before their treatment (ratio "
             f"{number(test.estimate, 3)}, {p_phrase(test.p_value)}). The ratio would then mix that drift with the "
             "effect. Look at the event study, and find closer controls."
         )
-        findings.append(Finding("earlier_trends", "warning", message))
-    if overall.n_clusters < _FEW_TREATED:
+        yield Finding("earlier_trends", "warning", message)
+    is_bare = np.isnan(overall.p_value)
+    if overall.observed == 0:
+        message = "There were no events under treatment, so the ratio is 0 and has no interval. Use longer periods."
+        yield Finding("separation", "warning", message)
+    elif is_bare or min(overall.n_clusters, overall.n_controls) < _FEW_CLUSTERS:
+        counts = f"{overall.n_clusters:,} treated and {counted(overall.n_controls, 'control cluster')}"
         harm = (
-            "no interval can be given"
-            if overall.n_clusters < 2
+            "no interval can be given: one cluster alone cannot show how much clusters vary"
+            if is_bare
             else "the interval is rough, and so is the test of earlier trends"
         )
-        findings.append(
-            Finding(
-                "few_clusters",
-                "warning",
-                f"With {counted(overall.n_clusters, 'treated cluster')} of {spec.cluster[0]!r}, {harm}.",
-            )
-        )
-    if n_left_out:
-        message = (
-            f"Left out {counted(n_left_out, 'treated row')} with nothing to compare: the unit was never seen "
-            "untreated, or no unit was untreated in that period."
-        )
-        findings.append(Finding("rows_dropped", "note", message))
-    return findings
+        yield Finding("few_clusters", "warning", f"With {counts} of {spec.cluster[0]!r}, {harm}.")

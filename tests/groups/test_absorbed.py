@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from support import assert_glance, assert_mentions, codes, draw, finding, fit_refusal, refusal, std_errors
 
 import countfit as cf
+from countfit.estimation import panel_start
 
 
 def panel(seed=0, n_rows=400, n_a=25, n_b=8, theta=3.0, level=1.2):
@@ -240,3 +241,55 @@ def test_coverage_with_two_rows_to_a_group(options, low, high):
 )
 def test_what_cannot_be_absorbed_is_refused(options):
     assert_mentions(fit_refusal("y ~ x", panel(), absorb="a", **options), "absorb", "factor(group)")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_negbin_reaches_the_top_although_the_poisson_is_far_from_it(seed):
+    """Exposures that the counts do not follow, in tiny panels: Newton overshoots, and infinite theta is a false top."""
+    data = panel(seed, n_rows=(30, 80)[seed % 2], n_a=(10, 8)[seed % 2], n_b=6, theta=0.5, level=3.0)
+    data["t"] *= np.random.default_rng(seed).lognormal(0, 3, len(data))
+    absorbed, dummies = both("y ~ x + g", data, ["a", "b"], family="negbin", exposure="t")
+    assert absorbed.glance()["converged"]
+    assert absorbed.glance()["loglik"] == pytest.approx(dummies.glance()["loglik"], abs=1e-5)
+
+
+def test_separation_beside_huge_counts():
+    data = panel(94, n_rows=30, n_a=7, n_b=6, theta=0.5, level=9.0)
+    data.loc[data.index[::7], "y"] = 0
+    absorbed, dummies = both("y ~ x + g", data, ["a", "b:c"], family="poisson")
+    assert absorbed.glance()["converged"]
+    assert absorbed.glance()["loglik"] == pytest.approx(dummies.glance()["loglik"], abs=1e-5)
+
+
+@pytest.mark.parametrize("formula", ["y ~ factor(a):I(day + 2000)", "y ~ I(x + 3000 * a)"])
+def test_predictors_that_differ_far_more_between_groups_than_within(family, formula):
+    data = panel(n_a=6)
+    fit = cf.fit(formula, data, family=family, absorb=["a", "b"])
+    near = cf.fit(formula.replace("2000", "0").replace("3000", "0"), data, family=family, absorb=["a", "b"])
+    assert fit.glance()["converged"]
+    assert_allclose(fit.tidy()[["estimate", "std_error"]], near.tidy()[["estimate", "std_error"]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("absorb", [["c"], ["a", "b"], ["a", "b", "c"]], ids="+".join)
+@pytest.mark.parametrize("terms", ["x + g", "x + rare", "x + by_b", "x + no_events"])
+def test_a_start_from_a_sample_changes_no_result(absorb, terms, monkeypatch):
+    data = panel(n_rows=3_000, n_a=200)
+    data = data.assign(rare=data.index % 500 == 1, by_b=1.0 * (data.b == "b1"), no_events=(data.y == 0) & (data.x > 0))
+    options = {"absorb": absorb, "exposure": "t", "weights": "w"}
+    expected = cf.fit(f"y ~ {terms}", data, **options)
+    monkeypatch.setattr(panel_start, "_PILOT_FROM", 1_000)
+    monkeypatch.setattr(panel_start, "_PILOT", 500)
+    pd.testing.assert_frame_equal(cf.fit(f"y ~ {terms}", data, **options).tidy(), expected.tidy(), rtol=1e-4)
+
+
+@pytest.mark.parametrize("text", ["a + c", "a*c", "a^c", "a/c", "a + c + day"])
+def test_groupings_written_as_in_a_formula_are_not_computed(text):
+    assert_mentions(fit_refusal("y ~ x", panel(), absorb=text), 'absorb=["a", "c"', 'absorb="a:c')
+    assert len(cf.fit("y ~ x", panel(), absorb="I(a + c)").absorbed_effects()) == 27
+
+
+def test_groups_that_cannot_be_found_again_are_named():
+    data = panel()
+    fit = cf.fit("y ~ x", data, absorb="a:b")
+    assert_mentions(refusal(fit.predict, {"x": [0.0], "a": [99], "b": ["b1"]}), "99:b1")
+    assert_mentions(fit_refusal("y ~ x", data.assign(a=data.a.replace(0, np.inf)), absorb="a"), "'a'", "infinite")

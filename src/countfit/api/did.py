@@ -41,7 +41,7 @@ def did(
     formula
         The outcome and any predictors that change over time, such as ``"crimes ~ 1"``.
     unit, time
-        The columns that say whose count a row holds, and of which period.
+        The columns that say whose count a row holds, and of which period. Only the periods' order counts.
     treated
         A column or condition that is true in the rows under treatment, such as ``"lit and year >= 2021"``.
     cluster
@@ -80,7 +80,7 @@ class DifferenceInDifferences(Summary):
         self.observed, self.expected = overall.observed, overall.expected
         self.prevented = overall.expected - overall.observed
         self.prevented_low, self.prevented_high = (
-            overall.observed * (1 / limit - 1) for limit in (overall.conf_high, overall.conf_low)
+            overall.observed * (1 / limit - 1) if limit else math.inf for limit in (overall.conf_high, overall.conf_low)
         )
         self.event_study, self.cohorts, self.earlier_trends = found.event_study, found.cohorts, found.earlier_trends
         self.findings = Findings(found.findings)
@@ -101,6 +101,7 @@ class DifferenceInDifferences(Summary):
     def _lines(self) -> list[tuple[str, str]]:
         found, sign = self._study, math.copysign(1, self.prevented)
         interval, events = f"{100 * found.level:g}% interval", number(abs(self.prevented), 3)
+        observed = f"{self.observed:,.0f}" if self.observed.is_integer() else number(self.observed, 3)
         if not math.isnan(self.p_value):
             fewest, most = (
                 number(value, 3) for value in sorted([sign * self.prevented_low, sign * self.prevented_high])
@@ -113,7 +114,7 @@ class DifferenceInDifferences(Summary):
             ("Events prevented" if sign > 0 else "Events added", events),
             (
                 "Under treatment",
-                f"{self.observed:,.10g} events, against {number(self.expected, 3)} expected without it",
+                f"{observed} events, against {number(self.expected, 3)} expected without it",
             ),
             ("Units", f"{found.n_treated_units:,} treated of {found.n_units:,}{starts}"),
             (

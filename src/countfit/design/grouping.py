@@ -1,20 +1,22 @@
 """The levels of a grouping: collected from the fitted rows, and found again in new ones."""
 
+import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Factor, as_factor, from_series
+from countfit.data.columns import Factor, as_factor, from_series, level_name
 from countfit.data.table import Selection
 from countfit.design.bars import Grouped
 from countfit.design.encoding import Grouping
 from countfit.design.groups import numbered
 from countfit.design.levels import match_levels
 from countfit.design.spec import ModelSpec
+from countfit.design.values import subject
 from countfit.errors import CountfitError, counted, listed
 from countfit.formula.evaluate import Interpreter
-from countfit.formula.tree import Node
+from countfit.formula.tree import Chain, Node, names_in
 from countfit.numerics.arrays import Array
 
 
@@ -28,6 +30,8 @@ def learn_groups(grouped: Grouped, selection: Selection, spec: ModelSpec) -> tup
             else np.fromiter(spec.neighbours.names, object)
         )
         return (names,), _areas(grouped, names, selection)
+    if not grouped.sets:
+        refuse_arithmetic(grouped.nodes, "absorb")
     labels: list[Array] = []
     codes = None
     for node in grouped.nodes:
@@ -43,6 +47,20 @@ def learn_groups(grouped: Grouped, selection: Selection, spec: ModelSpec) -> tup
             f"Every fitted row has the same {grouped.name}, so it can have no random effect. Leave it out."
         )
     return tuple(labels), codes
+
+
+def refuse_arithmetic(nodes: tuple[Node, ...], option: str) -> None:
+    """Elsewhere `firm + year` means two groupings and `firm^year` their combination. Computed, both would be wrong."""
+    for node in nodes:
+        if not isinstance(node, Chain) or not set(node.operators) <= {"+", "*", "^", "**", "/"}:
+            continue
+        columns = [operand.text for operand in node.operands if any(names_in(operand))]
+        if len(columns) > 1:
+            each = f"absorb={json.dumps(columns, ensure_ascii=False)} for the effects of each, " * (option == "absorb")
+            raise CountfitError(
+                f'{option}="{node.text}" would do arithmetic on the columns. Write {each}'
+                f'{option}="{":".join(columns)}" for their combinations, or I({node.text}) if you mean the arithmetic.'
+            )
 
 
 def _areas(grouped: Grouped, names: Array, selection: Selection) -> Array:
@@ -91,10 +109,13 @@ def find_groups(grouping: Grouping, selection: Selection) -> Array:
 
 
 def unseen_group(grouping: Grouping, unseen: Array, selection: Selection) -> CountfitError:
-    value = as_factor(_column(grouping.grouped.nodes[0], selection)) if len(grouping.labels) == 1 else None
+    columns = [as_factor(_column(node, selection)) for node in grouping.grouped.nodes]
+    value, first = columns[0] if len(columns) == 1 else None, np.argmax(unseen)
+    named = ":".join(level_name(column.levels[column.codes[first]]) for column in columns)
+    example = f" The first is {named[:60]!r}." * (value is None)
     return CountfitError(
-        f"Column {grouping.grouped.name!r} has a group that the fit has not seen in {selection.cite(unseen, value)}.\n"
-        "An absorbed effect exists only for the fitted groups. To predict new ones, use a random effect."
+        f"Column {grouping.grouped.name!r} has a group that the fit has not seen in {selection.cite(unseen, value)}."
+        f"{example}\nAn absorbed effect exists only for the fitted groups. To predict new ones, use a random effect."
     )
 
 
@@ -104,4 +125,8 @@ def _column(node: Node, selection: Selection) -> Any:
         raise node.place.error(f"{node.text} must give a group for each row.")
     if (value.codes < 0 if isinstance(value, Factor) else np.isnan(value)).any():
         raise node.place.error(f"{node.text} gives some rows no group. Put the groups in a column first.")
+    if not isinstance(value, Factor) and value.dtype.kind == "f" and (endless := np.isinf(value)).any():
+        raise CountfitError(
+            f"{subject(node)} is infinite in {selection.cite(endless)}.\nGive that group a number or a name."
+        )
     return value

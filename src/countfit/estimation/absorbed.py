@@ -149,7 +149,7 @@ class _Top:
         responses = dummies.by_grouping(sweep.first_effects(regression), regression.rest)
         values = dummies.by_grouping(objective.first, self.point[n_dense:])
         values = [each + coefficients @ table for each, table in zip(values, responses, strict=True)]
-        responses[0] = responses[0] + search.panel.centres[:, None]
+        responses[0] = responses[0] + search.panel.centres
         level_variance = 1 / sweep.group_weights.sum()
         variances = dummies.by_grouping(
             1 / sweep.group_weights, np.maximum(1 / sweep.rest_weights - level_variance, 0.0)
@@ -203,10 +203,10 @@ class _Top:
 
     def _coordinates(self) -> Coordinates:
         search = self.search
-        reach = np.ones(len(search.panel.centres))
-        reach[search.kept] = self.objective.reach[: len(search.kept)]
-        for column in search.nulls:
-            reach[column] = np.abs(search.panel.rows.columns[column]).max() or 1.0
+        centres, rows = search.panel.centres, search.panel.rows
+        reach = np.abs(rows.columns).max(axis=1, initial=0.0) if search.nulls else rows.reach
+        reach = reach + np.ptp(centres, axis=1) / 2
+        reach[reach == 0] = 1.0
         directions = tuple(direction.coefficients for _, direction in search.directions)
         return Coordinates(
             np.zeros(len(reach)), reach, reach, search.kept, {}, search.nulls, self.n_aliased, directions

@@ -28,7 +28,7 @@ class Direction:
 
 @dataclass(frozen=True)
 class Panel:
-    """`rows.columns` are the count part's, less their `centres`."""
+    """`rows.columns` are the count part's, less their `centres`: their means in each group of the first grouping."""
 
     rows: Sorted
     centres: Array
@@ -42,33 +42,43 @@ class Panel:
         codes = [_renumbered(rows.groups[which], present[which]) for which in order]
         dummies = Dummies(codes, [len(present[which]) for which in order], rows.threads)
         columns = dense_columns(layout, rows)
-        centres = columns.mean(axis=1)
+        centres, reach = np.empty((len(columns), dummies.n_levels[0])), np.zeros(len(columns))
 
         def sort(lines: range) -> None:
             spare = np.empty(len(rows))
             for line in lines:
-                np.subtract(columns[line].take(dummies.order, mode="clip", out=spare), centres[line], out=columns[line])
+                columns[line].take(dummies.order, mode="clip", out=spare)
+                for run in dummies.runs:
+                    centres[line, run.groups] = means = run.totals(spare[run.rows]) / run.sizes
+                    within = np.subtract(spare[run.rows], run.spread(means), out=columns[line, run.rows])
+                    reach[line] = max(reach[line], within.max(), -within.min())
 
         threads = min(rows.threads if len(rows) > 50_000 else 1, max(len(columns), 1))
         list(passes.each(sort, [range(first, len(columns), threads) for first in range(threads)], threads))
         offset, weight = (part_of(values, dummies.order) for values in (rows.offsets.get("count", 0.0), rows.weight))
         y = rows.y.take(dummies.order).astype(float, copy=False)
+        shares = np.diff(dummies.bounds) / len(rows)
+        between = (centres - (centres @ shares)[:, None]) ** 2 @ shares
         return cls(
-            Sorted(dummies, columns, y, rows.whole, offset, weight),
+            Sorted(dummies, columns, np.where(reach > 0, reach, 1.0), between, y, rows.whole, offset, weight),
             centres,
             [(which, present[which]) for which in order],
         )
 
     def with_columns(self, kept: Array) -> Sorted:
-        return self.rows if len(kept) == len(self.centres) else replace(self.rows, columns=self.rows.columns[kept])
+        rows = self.rows
+        if len(kept) == len(self.centres):
+            return rows
+        return replace(rows, columns=rows.columns[kept], reach=rows.reach[kept], between=rows.between[kept])
 
     def identify(self, kept: Array) -> tuple[Array, dict[int, Array]]:
         """The `kept` columns of which the effects and earlier columns leave something, and the others' nulls."""
         columns = self.rows.columns[kept]
         within = columns - self._fitted(columns)[0]
-        gram, rounding = within @ within.T, len(self.rows.y) * (1e-14 * self.centres[kept]) ** 2
-        strong, factor = strong_columns(gram, _COLLINEAR * np.einsum("ij,ij->i", columns, columns) + rounding)
-        nulls, lengths = {}, np.sqrt(np.einsum("ij,ij->i", columns, columns))
+        squares = np.einsum("ij,ij->i", columns, columns) + len(self.rows.y) * self.rows.between[kept]
+        gram, rounding = within @ within.T, (1e-14 * self.centres[kept]) ** 2 @ np.diff(self.rows.dummies.bounds)
+        strong, factor = strong_columns(gram, _COLLINEAR * squares + rounding)
+        nulls, lengths = {}, np.sqrt(squares)
         for place in np.flatnonzero(~strong):
             null, earlier = np.zeros(len(self.centres)), np.flatnonzero(strong[:place])
             if len(earlier):

@@ -1,5 +1,7 @@
 """Where the Poisson search with absorbed effects starts. In a large table, a good start saves whole passes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from countfit.design.rows import part_of
@@ -24,11 +26,7 @@ def poisson_start(panel: Panel, kept: Array, unit: float) -> tuple[Absorbed, Arr
     pilot = Absorbed(objective.family, sample, first[groups], None, unit)
     top = maximise(pilot, coefficients, rough=20.0)
     # A column that the sample hardly determines could start anywhere.
-    if (
-        top.status is not Status.CONVERGED
-        or pilot.is_doubtful
-        or np.abs(top.point * objective.reach[: len(kept)]).max() > 8
-    ):
+    if top.status is not Status.CONVERGED or pilot.is_doubtful or np.abs(top.point * rows.reach).max() > 8:
         return objective, np.append(coefficients, rest)
 
     # One pass over all rows then mends the coefficients, by the sample's curvature, and the second grouping.
@@ -68,4 +66,5 @@ def _sample(rows: Sorted, rest: Array) -> tuple[Sorted, Array]:
     picked = np.arange(len(codes)) + (dummies.bounds[groups] - np.cumsum(sizes) + sizes)[codes]
     offset = part_of(rows.offset, picked) + dummies.rest_values(picked, rest)
     columns, weight = rows.columns.take(picked, axis=1), part_of(rows.weight, picked)
-    return Sorted(Dummies([codes], [len(groups)], 1), columns, rows.y[picked], rows.whole, offset, weight), groups
+    own = Dummies([codes], [len(groups)], 1)
+    return replace(rows, dummies=own, columns=columns, y=rows.y[picked], offset=offset, weight=weight), groups

@@ -36,6 +36,9 @@ class Sorted:
 
     dummies: Dummies
     columns: Array
+    # Each column's largest size, and the variance between groups that was taken out of it.
+    reach: Array
+    between: Array
     y: Array
     whole: bool
     offset: Reals
@@ -71,10 +74,8 @@ class Absorbed:
         self.family, self.rows, self.first, self.log_theta, self.unit = family, rows, first, log_theta, unit
         self.has_theta = family.dispersion is not None and log_theta is None
         self.n_dense = len(rows.columns) + self.has_theta
-        stride = max(len(rows.y) // 4_000, 1)
-        spread = np.abs(rows.columns[:, ::stride]).max(axis=1, initial=0.0)
         self.reach = np.concatenate(
-            [np.where(spread > 0, spread, 1.0), np.ones(int(self.has_theta)), np.full(rows.dummies.n_rest, _REST_REACH)]
+            [rows.reach, np.ones(int(self.has_theta)), np.full(rows.dummies.n_rest, _REST_REACH)]
         )
         self.curvature_is_costly = len(rows.y) > 50_000
         self._counts = {run.rows.start: Counts(rows.y[run.rows], whole=rows.whole) for run in rows.dummies.runs}
@@ -135,13 +136,14 @@ class Absorbed:
         solve_dense, is_concave = uphill_solver(gram, self.reach[:n_dense]) if n_dense else (np.positive, True)
         # Below this, a gradient is rounding error.
         floor = max(1e-19 * self.unit, 1e-28 * sweep.group_weights.sum())
-        tolerance = _FINE if self.is_doubtful else _ROUGH
+        # `self` holds the solver, so one that held `self` would keep all the rows alive after the fit.
+        unit, tolerance = self.unit, _FINE if self.is_doubtful else _ROUGH
         known: list[Array] = []
 
         def solve(gradient: Array) -> Array:
             if known and known[0] is gradient:
                 return known[1]
-            dense, rest = gradient[:n_dense] * self.unit, gradient[n_dense:] * self.unit
+            dense, rest = gradient[:n_dense] * unit, gradient[n_dense:] * unit
             step = solve_dense(dense - regression.rest @ rest)
             own = sweep.solve(rest[None], np.array([max(tolerance**2 * sweep.size(rest), floor)]))[0][0]
             # A step that gains nothing only moves the effects against each other, and would never end.
@@ -156,8 +158,9 @@ class Absorbed:
         self.regression = found = sweep.regress(columns, _FINE if self.is_doubtful else _ROUGH, guess)
         if n_columns and not self.is_doubtful:
             # Of a column that is constant within groups, only rounding error is left even before the rest.
-            squares = found.squares + 1e-5 * (found.means**2 @ sweep.group_weights)
-            if not strong_columns(found.gram[:n_columns, :n_columns], _DOUBT * squares[:n_columns])[0].all():
+            squares = (found.squares + found.means**2 @ sweep.group_weights)[:n_columns]
+            squares += 1e-5 * self.rows.between * sweep.group_weights.sum()
+            if not strong_columns(found.gram[:n_columns, :n_columns], _DOUBT * squares)[0].all():
                 self.is_doubtful = True
                 return self._regress(sweep, columns)
         return found
@@ -177,7 +180,7 @@ class Absorbed:
             eta += dummies.rest_values(run.rows, point[self.n_dense :])
             if self.family.is_canonical:
                 value, score = self._matched(run, eta, first[run.groups], information[run.rows])
-                pearson = score @ (score / (information[run.rows] + TINY)) if closing else 0.0
+                pearson = float(score @ (score / (information[run.rows] + TINY))) if closing else 0.0
                 return [value, columns @ score, dispersion, dummies.rest_totals(run, score), pearson]
             each, predictors = self._profiled(run, eta, log_theta, first[run.groups])
             score, information[run.rows] = each.score["count"], each.curvature["count", "count"]

@@ -5,7 +5,6 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
-from countfit.numerics.arrays import Array
 from countfit.structures.sweep import Dummies, Sweep
 
 # Up to this many levels outside the largest grouping, three or more groupings are counted exactly.
