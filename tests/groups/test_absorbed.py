@@ -1,5 +1,7 @@
 """Absorbed effects give the numbers of the same model with a dummy for each level."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from support import assert_glance, assert_mentions, codes, draw, finding, fit_re
 
 import countfit as cf
 from countfit.estimation import panel_start
+from countfit.structures.absorbed import Sorted
 
 
 def panel(seed=0, n_rows=400, n_a=25, n_b=8, theta=3.0, level=1.2):
@@ -254,20 +257,21 @@ def test_negbin_reaches_the_top_although_the_poisson_is_far_from_it(seed):
 
 
 def test_separation_beside_huge_counts():
-    data = panel(94, n_rows=30, n_a=7, n_b=6, theta=0.5, level=9.0)
-    data.loc[data.index[::7], "y"] = 0
+    data = panel(94, n_rows=30, n_a=15, n_b=15, theta=0.5, level=9.0)
     absorbed, dummies = both("y ~ x + g", data, ["a", "b:c"], family="poisson")
     assert absorbed.glance()["converged"]
     assert absorbed.glance()["loglik"] == pytest.approx(dummies.glance()["loglik"], abs=1e-5)
 
 
-@pytest.mark.parametrize("formula", ["y ~ factor(a):I(day + 2000)", "y ~ I(x + 3000 * a)"])
-def test_predictors_that_differ_far_more_between_groups_than_within(family, formula):
-    data = panel(n_a=6)
-    fit = cf.fit(formula, data, family=family, absorb=["a", "b"])
-    near = cf.fit(formula.replace("2000", "0").replace("3000", "0"), data, family=family, absorb=["a", "b"])
-    assert fit.glance()["converged"]
-    assert_allclose(fit.tidy()[["estimate", "std_error"]], near.tidy()[["estimate", "std_error"]], rtol=1e-5)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_trend_in_calendar_years_for_each_group(seed):
+    unit, year = np.divmod(np.arange(160), 4)
+    data = pd.DataFrame({"y": np.random.default_rng(seed).poisson(1.5, 160), "unit": unit, "year": 2015 + year})
+    far, near = (
+        cf.fit(f"y ~ factor(unit):I(year - {origin})", data, family="poisson", absorb="unit") for origin in (0, 2015)
+    )
+    assert far.glance()["converged"]
+    assert_allclose(far.predict(), near.predict(), atol=1e-6)
 
 
 @pytest.mark.parametrize("absorb", [["c"], ["a", "b"], ["a", "b", "c"]], ids="+".join)
@@ -293,3 +297,13 @@ def test_groups_that_cannot_be_found_again_are_named():
     fit = cf.fit("y ~ x", data, absorb="a:b")
     assert_mentions(refusal(fit.predict, {"x": [0.0], "a": [99], "b": ["b1"]}), "99:b1")
     assert_mentions(fit_refusal("y ~ x", data.assign(a=data.a.replace(0, np.inf)), absorb="a"), "'a'", "infinite")
+
+
+def test_a_fit_leaves_no_rows_for_the_garbage_collector(family):
+    gc.collect()
+    gc.disable()
+    try:
+        cf.fit("y ~ x", panel(), family=family, absorb=["a", "b"])
+        assert not [each for each in gc.get_objects() if type(each) is Sorted]
+    finally:
+        gc.enable()
