@@ -25,6 +25,8 @@ from countfit.structures.plain import Model
 from countfit.structures.sweep import Sweep
 
 _FINAL = 1e-6
+# With fewer rows than this, in all or to each effect, the Poisson can fit so closely that it hides a finite theta.
+_FEW_ROWS, _SHORT = 5_000, 10
 
 
 @dataclass
@@ -94,7 +96,7 @@ def _with_theta(
         return objective, maximise(objective, np.insert(point, n_kept, dispersion.solution.point)), dispersion
     objective = search.objective(family, poisson.first, FAR if fixed is None else fixed)
     top = maximise(objective, point)
-    if fixed is None:
+    if fixed is None and len(search.rows) < max(_FEW_ROWS, _SHORT * sum(poisson.rows.dummies.n_levels)):
         # The Poisson's effects bend to their largest counts, so a finite theta with other effects may be higher.
         held = search.objective(family, poisson.first, 0.0)
         start = np.insert(maximise(held, point, rough=0.1).point, n_kept, 0.0)
