@@ -28,7 +28,7 @@ class Direction:
 
 @dataclass(frozen=True)
 class Panel:
-    """`rows.columns` are the count part's, less their `centres`."""
+    """`rows.columns` are the count part's, less their `centres`: their means in each group of the first grouping."""
 
     rows: Sorted
     centres: Array
@@ -42,45 +42,43 @@ class Panel:
         codes = [_renumbered(rows.groups[which], present[which]) for which in order]
         dummies = Dummies(codes, [len(present[which]) for which in order], rows.threads)
         columns = dense_columns(layout, rows)
-        centres = columns.mean(axis=1)
+        centres, reach = np.empty((len(columns), dummies.n_levels[0])), np.zeros(len(columns))
 
-        def sort(line: int) -> None:
-            np.subtract(columns[line].take(dummies.order, mode="clip"), centres[line], out=columns[line])
+        def sort(lines: range) -> None:
+            spare = np.empty(len(rows))
+            for line in lines:
+                columns[line].take(dummies.order, mode="clip", out=spare)
+                for run in dummies.runs:
+                    centres[line, run.groups] = means = run.totals(spare[run.rows]) / run.sizes
+                    within = np.subtract(spare[run.rows], run.spread(means), out=columns[line, run.rows])
+                    reach[line] = max(reach[line], within.max(), -within.min())
 
-        list(passes.each(sort, range(len(columns)), rows.threads if len(rows) > 50_000 else 1))
+        threads = min(rows.threads if len(rows) > 50_000 else 1, max(len(columns), 1))
+        list(passes.each(sort, [range(first, len(columns), threads) for first in range(threads)], threads))
         offset, weight = (part_of(values, dummies.order) for values in (rows.offsets.get("count", 0.0), rows.weight))
         y = rows.y.take(dummies.order).astype(float, copy=False)
+        shares = np.diff(dummies.bounds) / len(rows)
+        between = (centres - (centres @ shares)[:, None]) ** 2 @ shares
         return cls(
-            Sorted(dummies, columns, y, rows.whole, offset, weight),
+            Sorted(dummies, columns, np.where(reach > 0, reach, 1.0), between, y, rows.whole, offset, weight),
             centres,
             [(which, present[which]) for which in order],
         )
 
     def with_columns(self, kept: Array) -> Sorted:
-        return self.rows if len(kept) == len(self.centres) else replace(self.rows, columns=self.rows.columns[kept])
-
-    def starts(self) -> tuple[Array, Array]:
-        """The first effects and the rest, each grouping in turn matching its groups' totals."""
-        rows, dummies = self.rows, self.rows.dummies
-        weight = 1.0 if rows.weight is None else rows.weight
-        events, top = rows.y * weight, np.max(rows.offset)
-        means = np.broadcast_to(weight * np.exp(np.maximum(rows.offset - top, -300.0)), len(events))
-        first = np.add.reduceat(events, dummies.bounds[:-1]) / np.add.reduceat(means, dummies.bounds[:-1])
-        rest = np.ones(dummies.n_rest)
-        means = means * np.repeat(first, np.diff(dummies.bounds))
-        for line, (places, start) in enumerate(zip(dummies.rest, dummies.rest_bounds, strict=False)):
-            ratios = np.bincount(places, events)[start:] / np.bincount(places, means)[start:]
-            rest[start : start + len(ratios)] = ratios
-            means = means * rest[places] if line + 1 < len(dummies.rest) else means
-        return np.log(first) - top, np.log(rest)
+        rows = self.rows
+        if len(kept) == len(self.centres):
+            return rows
+        return replace(rows, columns=rows.columns[kept], reach=rows.reach[kept], between=rows.between[kept])
 
     def identify(self, kept: Array) -> tuple[Array, dict[int, Array]]:
         """The `kept` columns of which the effects and earlier columns leave something, and the others' nulls."""
         columns = self.rows.columns[kept]
         within = columns - self._fitted(columns)[0]
-        gram, rounding = within @ within.T, len(self.rows.y) * (1e-14 * self.centres[kept]) ** 2
-        strong, factor = strong_columns(gram, _COLLINEAR * np.einsum("ij,ij->i", columns, columns) + rounding)
-        nulls, lengths = {}, np.sqrt(np.einsum("ij,ij->i", columns, columns))
+        squares = np.einsum("ij,ij->i", columns, columns) + len(self.rows.y) * self.rows.between[kept]
+        gram, rounding = within @ within.T, (1e-14 * self.centres[kept]) ** 2 @ np.diff(self.rows.dummies.bounds)
+        strong, factor = strong_columns(gram, _COLLINEAR * squares + rounding)
+        nulls, lengths = {}, np.sqrt(squares)
         for place in np.flatnonzero(~strong):
             null, earlier = np.zeros(len(self.centres)), np.flatnonzero(strong[:place])
             if len(earlier):
@@ -101,10 +99,8 @@ class Panel:
         """Rows of zeros that a drifting step sends to a mean of 0, with a direction that moves them and no others."""
         dummies, columns = self.rows.dummies, self.rows.columns[kept]
         move = step @ columns + dummies.rest_values(slice(None), rest_step)
-        first_step = -np.add.reduceat(move * weights, dummies.bounds[:-1]) / np.add.reduceat(
-            weights, dummies.bounds[:-1]
-        )
-        move = move + np.repeat(first_step, np.diff(dummies.bounds))
+        first_step = -dummies.means(move, weights)
+        move = move + dummies.spread(first_step)
         falls = (move < -0.2) & (self.rows.y == 0)
         for _ in range(5):
             if not falls.any():
