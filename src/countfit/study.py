@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from countfit import workflow
-from countfit.data.sources import PandasTable
+from countfit.data.frames import PandasTable
 from countfit.data.table import Selection, Table
 from countfit.design.model_formula import ModelFormula, column_option, read_formula
 from countfit.design.rows import Rows
 from countfit.design.schedule import Schedule, treatment_flags
-from countfit.design.selection import Dropped, filter_rows, select_rows
+from countfit.design.selection import Dropped, filter_rows, require_some_rows, require_something_to_fit, select_rows
 from countfit.design.spec import ModelSpec
 from countfit.errors import CountfitError, counted, listed
 from countfit.findings import Finding, Severity
@@ -48,11 +48,13 @@ def study(spec: ModelSpec, table: Table, treated: str, level: float) -> Study:
     family, node = spec.build_family(), column_option("treated", treated, table)
     spec, formula = _without_roles(spec, node, table)
     filtered = filter_rows(table, spec.where)
+    require_some_rows(table.n_rows, len(filtered), spec.where)
     flags = treatment_flags(node, filtered)
-    is_known, unknown = ~np.isnan(flags), Dropped()
+    is_known, unknown = ~np.isnan(flags), Dropped(len(filtered))
     if not is_known.all():
         unknown = unknown.also(Rows(filtered, 1), ~is_known, f"for a missing value in {treated!r}")
     rows, dropped = select_rows(filtered[is_known] if is_known.any() else filtered, formula, family, {}, 1)
+    require_something_to_fit(formula, family, rows.fact, dropped)
     schedule = Schedule.of(formula, node, flags, filtered, rows.selection)
     since, is_on = schedule.since, schedule.since >= 0
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from countfit.api.model import warn
+from countfit.api.calling import warn
 from countfit.data.passes import numerical_work
 from countfit.data.sources import as_table
 from countfit.design.options import check_level, make_spec

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from countfit.data.columns import level_name
+from countfit.design.grouping import refuse_arithmetic
 from countfit.design.groups import cluster_codes, levels_in_one_cluster, numbered
 from countfit.design.rows import Rows
 from countfit.design.values import numbers_of
@@ -123,6 +124,8 @@ def _ways_of_clustering(result: Result, rows: Rows) -> dict[str, Any]:
         largest = max(range(len(formula.groups)), key=lambda which: len(result.encoding.groupings[which]))
         codes = numbered(rows.groups[largest])[0]
         return {spec.absorb[largest]: codes} if codes.max() + 1 >= FEW_CLUSTERS else {}
+    for nodes in formula.clusters:
+        refuse_arithmetic(nodes, "cluster")
     return {
         name: None if rows.is_streamed else cluster_codes(nodes, rows.selection)
         for name, nodes in zip(spec.cluster, formula.clusters, strict=True)
