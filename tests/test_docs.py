@@ -95,5 +95,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_table_of_refused_pairs_is_the_codes():
     table = "".join(f"| {refusal.options} | {refusal.reason} |\n" for refusal in (*REFUSALS, *RANDOM_REFUSALS))
-    page = (ROOT / "docs" / "fitting.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "combinations.md").read_text(encoding="utf-8")
     assert f"| Pair | Reason |\n| --- | --- |\n{table}\n" in page, f"The table should be\n{table}"

@@ -187,3 +187,12 @@ def test_ctrl_c_ends_the_command_without_output(claims, tmp_path):
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert [each.name for each in tmp_path.iterdir()] == ["a.parquet"]
+
+
+@pytest.mark.parametrize("budget", ["0", "500"])
+def test_predictions_never_replace_the_data(claims, tmp_path, monkeypatch, budget):
+    monkeypatch.setenv("COUNTFIT_MEMORY_MB", budget)
+    claims.to_parquet(path := tmp_path / "a.parquet")
+    for data in (path, tmp_path):
+        with pytest.raises(cf.CountfitError, match="holds the data"):
+            cf.fit(FORMULA, data, where="band > 1").write_predictions(path)

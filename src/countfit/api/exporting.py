@@ -23,6 +23,8 @@ def write_predictions(request: Request, table: Table, path: Any) -> tuple[Path, 
             "The predictions of a Dask table stay on its workers. Write them from there, as in "
             'data.assign(predicted=fit.predict(data)).to_parquet("folder").'
         )
+    if as_path(path).resolve() in (each.resolve() for each in table.paths):
+        raise CountfitError(f"{str(path)!r} holds the data, which the predictions would replace. Choose another file.")
     is_parquet = as_path(path).suffix.lower() in (".parquet", ".pq")
     with atomically(path) as file:
         findings = (_as_parquet if is_parquet else write_csv)(request, table, file)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,11 @@ class Table(ABC):
     def source(self) -> "Table":
         """The table of which these may be only the rows that a filter kept."""
         return self
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that it reads."""
+        return [] if self.source is self else self.source.paths
 
     def specimen(self, name: str) -> Column:
         """A column that shows the type and the levels of this one, and may lack its rows."""

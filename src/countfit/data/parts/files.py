@@ -87,6 +87,10 @@ class Files(Partitioned):
         self.infers_types = all(file.is_text for file in self._files.values())
         self.origin = Origin(name, {key: value for key, value in vars(overrides).items() if value is not None})
 
+    @property
+    def paths(self) -> list[Path]:
+        return list(self._files)
+
     def fits(self, n_columns: int) -> bool:
         """Whether it is one file that can be read at once, as one that is not streamed is."""
         (file, *others), budget = self._files.values(), memory_budget()

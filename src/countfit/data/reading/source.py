@@ -65,6 +65,10 @@ class Source:
             with path.open("rb") as pipe:
                 self._content = self._at_most(pipe, MAX_BYTES)
 
+    @property
+    def paths(self) -> list[Path]:
+        return [] if self._path is None else [self._path]
+
     def check_unchanged(self) -> None:
         if self._path is not None and (now := stamp(self._path)) != self._stamp:
             raise CountfitError(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -56,6 +57,10 @@ class FileTable(Table):
     def n_rows(self) -> int:
         self._load([])
         return self._n_rows
+
+    @property
+    def paths(self) -> list[Path]:
+        return self._source.paths
 
     def prepare(self, names: Iterable[str]) -> None:
         self._load([self._places[found] for name in names if (found := self.find(name)) is not None])
