@@ -12,7 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from countfit.numerics.arrays import Array
-from countfit.numerics.banded import Band, BandedCholesky
+from countfit.numerics.fronts import MAX_DENSE, Plan, TooDenseError
+from countfit.numerics.sparse_cholesky import SparseCholesky
 
 _ENTRIES = 4_000_000
 
@@ -31,10 +32,12 @@ class Pattern:
         keys, cells = np.unique(places[0] * self.n_rest + self.rest if width else self.rest[:0], return_inverse=True)
         self.cells = cells.reshape(-1, places.shape[1])
         self.cell_groups, self.cell_columns = divmod(keys, self.n_rest)
+        if np.bincount(self.cell_groups, minlength=1).max() > MAX_DENSE:
+            raise TooDenseError
         linked = self.by_cell(np.ones((width, len(keys))))
         filled = self.among_rest(np.ones(self.rest.shape), 1.0) + linked.T @ linked + sparse.eye_array(self.n_rest)
         self.filled = (filled if prior is None else filled + abs(prior)).tocoo()
-        self.band = Band(self.filled)
+        self.plan = Plan(self.filled)
 
     def by_cell(self, values: Array) -> Any:
         """Values for each first effect and cell, as a sparse matrix from the first unknowns to the rest."""
@@ -91,7 +94,7 @@ class Elimination:
         remainder = (
             pattern.among_rest(entries[width:], weights) + prior - pattern.by_cell(across).T @ self._share_matrix
         )
-        self.rest = BandedCholesky(pattern.band, remainder)
+        self.rest = SparseCholesky(pattern.plan, remainder)
         self.log_determinant += self.rest.log_determinant
 
     def solve(self, right: Array) -> Array:

@@ -12,12 +12,12 @@ from scipy import sparse
 from countfit.design.encoding import Encoding
 from countfit.design.matrix import dense_columns
 from countfit.design.rows import Rows
-from countfit.errors import CountfitError
+from countfit.errors import CountfitError, listed
 from countfit.numerics.arrays import Array
-from countfit.numerics.banded import Band, BandedCholesky
 from countfit.numerics.elimination import Pattern
+from countfit.numerics.fronts import MAX_DENSE, TooDenseError
+from countfit.numerics.sparse_cholesky import SparseCholesky
 
-MAX_BAND = 10_000
 # At 1 the precision on a map would be singular.
 MOST_SPATIAL = 0.999
 
@@ -72,7 +72,9 @@ class RandomDesign:
             size += len(raw) * len(grouping)
         self.columns, self.free = np.array(columns), tuple(np.array(free).T)
         leader = next(iter(self.slots.values()))
-        width = leader.columns.stop * (max(sizes) > 0)
+        # Eliminating a few large groups first would tie all the areas within each to each other.
+        n_areas = sum(len(each) for each in groupings if each.neighbours is not None)
+        width = leader.columns.stop * (max(sizes) >= n_areas)
         n_first = width * leader.n_levels
         self._identity = sparse.eye_array(size - n_first, format="csr") if size > n_first else None
         self._roughness = None
@@ -82,13 +84,15 @@ class RandomDesign:
                 laplacian = sparse.diags_array(grouping.neighbours.sum(axis=1) - 1.0) - grouping.neighbours
                 n_before = self.slots[which].unknowns.start - n_first
                 self._roughness = sparse.block_diag([sparse.csr_array((n_before, n_before)), laplacian], format="coo")
-                self._band = Band(abs(self._roughness) + self._identity)
-        self.pattern = Pattern(np.array(places), width, leader.n_levels if width else 0, size, self._roughness)
-        if self.pattern.n_rest and self.pattern.band.width > MAX_BAND:
+        try:
+            self.pattern = Pattern(np.array(places), width, leader.n_levels if width else 0, size, self._roughness)
+        except TooDenseError:
             raise CountfitError(
-                f"Beside the largest grouping, {self.pattern.band.width:,} random effects are crossed with each "
-                f"other, and the most is {MAX_BAND:,}. Use absorb= for groups so many, or drop a grouping."
-            )
+                f"The {size:,} random effects of {listed([each.grouped.name for each in groupings])} are tied to each "
+                f"other so densely that they would need more memory than {MAX_DENSE:,} that all meet. Use absorb= for "
+                "groups so many, drop a grouping, or give a map's areas fewer neighbours."
+            ) from None
+        self._last_prior: tuple[float, Prior] | None = None
         self.size = len(free) + (self._roughness is not None)
 
     def start(self, sds: Array) -> Array:
@@ -107,9 +111,16 @@ class RandomDesign:
         """On a map it is Leroux's: a mix of the identity and the neighbours' Laplacian, so islands need no care."""
         if self._roughness is None:
             return Prior(self._identity)
-        matrix = self._identity + self.spatial_share(parameters) * self._roughness
-        slope, factor = MOST_SPATIAL * np.sin(2 * parameters[-1]) * self._roughness, BandedCholesky(self._band, matrix)
-        return Prior(matrix, factor.log_determinant, slope, float(factor.inverse_at(slope.row, slope.col) @ slope.data))
+        # Differences in the other parameters leave it as it is.
+        if self._last_prior is None or self._last_prior[0] != parameters[-1]:
+            matrix = self._identity + self.spatial_share(parameters) * self._roughness
+            slope, factor = (
+                MOST_SPATIAL * np.sin(2 * parameters[-1]) * self._roughness,
+                SparseCholesky(self.pattern.plan, matrix),
+            )
+            trace = float(factor.inverse_at(slope.row, slope.col) @ slope.data)
+            self._last_prior = parameters[-1], Prior(matrix, factor.log_determinant, slope, trace)
+        return self._last_prior[1]
 
 
 def _standardising(raw: Array, blocks: tuple[range, ...], members: tuple[Any, ...]) -> Array:
