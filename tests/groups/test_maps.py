@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from support import assert_mentions, fit_refusal
+from support import assert_mentions, codes, fit_refusal
 
 import countfit as cf
 from countfit.cli import main
+from countfit.structures.random import RandomDesign
 
 
 def county_map(seed=0, side=16, share=0.85, sd=0.6):
@@ -32,6 +33,15 @@ def county_map(seed=0, side=16, share=0.85, sd=0.6):
     )
 
 
+def typical_sd(laplacian, share):
+    """Of an area's effect about the map's mean, for a scale of 1."""
+    n = len(laplacian)
+    centring = np.eye(n) - 1 / n
+    return np.sqrt(
+        stats.gmean((centring @ np.linalg.inv(share * laplacian + (1 - share) * np.eye(n)) @ centring).diagonal())
+    )
+
+
 def fit_map(data, neighbours, **options):
     return cf.fit("y ~ x", data, family="poisson", exposure="people", neighbours=neighbours, **options)
 
@@ -41,7 +51,8 @@ def test_the_fit_is_the_maximum_of_laplaces_value():
     fit = fit_map(data, neighbours)
 
     def loglik(intercept, slope, sd, share):
-        precision, b = (share * laplacian + (1 - share) * np.eye(len(data))) / sd**2, np.zeros(len(data))
+        scale = sd / typical_sd(laplacian, share)
+        precision, b = (share * laplacian + (1 - share) * np.eye(len(data))) / scale**2, np.zeros(len(data))
         for _ in range(12):
             mean = (data.people * np.exp(intercept + slope * data.x + b)).to_numpy()
             b += np.linalg.solve(np.diag(mean) + precision, data.y - mean - precision @ b).clip(-1, 1)
@@ -56,13 +67,25 @@ def test_the_fit_is_the_maximum_of_laplaces_value():
 def test_parameters_are_recovered_and_smoothed_rates_cover():
     found = []
     for seed in range(25):
-        data, neighbours, _ = county_map(seed)
+        data, neighbours, laplacian = county_map(seed)
         fit = fit_map(data, neighbours)
         rates, variance = fit.smoothed_rates(), fit.variance_components().iloc[0]
         errors = [((rates[name] - data.rate) ** 2).mean() for name in ("estimate", "raw")]
         covered = ((rates.low < data.rate) & (data.rate < rates.high)).mean()
-        found.append([fit.coef["x"], variance["sd"], variance["spatial_share"], covered, errors[0] < errors[1]])
-    assert (np.abs(np.mean(found, axis=0) - [0.3, 0.6, 0.85, 0.95, 1]) < [0.02, 0.05, 0.12, 0.02, 0.1]).all()
+        sd, averaged = 0.6 * typical_sd(laplacian, 0.85), fit.margins(random="average")["estimate"][0] / data.y.mean()
+        found.append(
+            [
+                fit.coef["x"],
+                variance["sd"] / sd,
+                variance["spatial_share"],
+                covered,
+                errors[0] < errors[1],
+                averaged,
+                variance.conf_low < sd < variance.conf_high,
+            ]
+        )
+    errors = np.abs(np.mean(found, axis=0) - [0.3, 1, 0.85, 0.95, 1, 1, 0.95])
+    assert (errors < [0.02, 0.07, 0.12, 0.02, 0.1, 0.02, 0.1]).all()
 
 
 def test_areas_by_name_in_any_order_and_with_one_missing(tmp_path, capsys):
@@ -87,3 +110,30 @@ def test_a_map_that_does_not_match_the_table():
     data, neighbours, _ = county_map(side=6)
     assert_mentions(fit_refusal("y ~ x", data[1:], neighbours=neighbours), "36 areas", "35 rows")
     assert_mentions(fit_refusal("y ~ x", data, neighbours=neighbours, area="name"), "'c0'", "not on the map")
+
+
+def test_weights_are_refused_unless_they_only_mark_links():
+    data, neighbours, laplacian = county_map(side=8)
+    links, expected = (laplacian < 0) * 1.0, fit_map(data, neighbours).glance()["loglik"]
+    by_row, labelled = links / links.sum(axis=1, keepdims=True).clip(1), pd.DataFrame(links, data.name, data.name)
+    for fit in (fit_map(data, by_row), fit_map(data[::-1], labelled, area="name")):
+        assert fit.glance()["loglik"] == pytest.approx(expected)
+    assert_mentions(fit_refusal("y ~ x", data, neighbours=links * np.arange(64)), "row 1", "unequal weights")
+    assert_mentions(fit_refusal("y ~ x", data, neighbours=0 * links), "No area")
+
+
+@pytest.mark.parametrize(("pattern", "share"), [("chequered", 0.0), ("sloping", 0.999), ("flat", np.nan)])
+def test_a_spatial_share_on_its_edge_is_reported(pattern, share):
+    row, column = np.divmod(np.arange(400), 20)
+    effect = {"chequered": (row + column) % 2, "sloping": row / 10, "flat": 0 * row}[pattern]
+    neighbours = cf.spatial.neighbours(row, column, within=1, planar=True)
+    fit = cf.fit("y ~ 1", {"y": np.rint(20 * np.exp(effect))}, family="poisson", neighbours=neighbours)
+    assert fit.variance_components()["spatial_share"][0] == pytest.approx(share, abs=1e-6, nan_ok=True)
+    assert "boundary" in codes(fit)
+
+
+def test_a_few_large_groups_beside_a_map_keep_it_sparse():
+    data, neighbours, _ = county_map(side=40)
+    fit = cf.fit("y ~ x + (1 | I(x > 0))", data, family="poisson", exposure="people", neighbours=neighbours)
+    assert fit.glance()["loglik"] > fit_map(data, neighbours).glance()["loglik"] - 1e-6
+    assert RandomDesign(fit._result.encoding, fit._data.rows).pattern.plan.n_entries < len(data) ** 2 / 10

@@ -181,6 +181,70 @@ def test_a_family_wider_than_the_counts_ends_on_its_boundary(options):
     assert wide.glance()["loglik"] == pytest.approx(poisson.glance()["loglik"], abs=1e-6)
 
 
+@pytest.mark.parametrize("level", [10, 16, 22])
+@pytest.mark.parametrize(
+    ("effects", "quadrature"), [("(1 + x | g)", None), ("(1 | g) + (1 | h)", None), ("(1 | g)", 5)]
+)
+def test_huge_counts_reveal_each_groups_effect(level, effects, quadrature):
+    data = grouped(level=level, slope_sd=0.2 * ("x" in effects))
+    fit = cf.fit(f"y ~ x + {effects}", data, family="poisson", quadrature=quadrature)
+    assert fit.glance()["converged"]
+    assert fit.variance_components()["sd"][0] == pytest.approx(data.effect.std(ddof=0), rel=0.01)
+    assert fit.tidy()["std_error"][0] == pytest.approx(data.effect.std(ddof=0) / np.sqrt(20), rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("family", ["negbin", "negbin1"])
+def test_with_one_row_to_a_group_the_fit_beats_both_of_its_limits(family, seed):
+    data = grouped(seed, n_groups=200, size=1, sd=0.1, theta=1.0)
+    models = [("y ~ x + (1 | g)", family), ("y ~ x + (1 | g)", "poisson"), ("y ~ x", family)]
+    whole, *limits = (cf.fit(formula, data, family=each).glance()["loglik"] for formula, each in models)
+    assert whole > max(limits) - 1e-6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_zero_that_fits_two_effects_gives_a_remedy_and_no_false_peak(seed):
+    data = grouped(seed, n_groups=150, size=1, sd=1.3, level=2.5)
+    data["y"] *= np.arange(150) % 4 > 0
+    exact = cf.fit("y ~ x + (1 | g) | 1", data, family="poisson", zeros="inflated", quadrature=25)
+    if seed < 2:
+        assert_mentions(refusal(exact.refit, quadrature=None), "quadrature=25")
+    else:
+        assert_allclose(exact.refit(quadrature=None).coef, exact.coef, atol=0.15)
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(2010, 1), (0, 1e-5), (5e4, 1e4)])
+def test_the_unit_of_a_slope_changes_no_average(shift, scale):
+    data = grouped(slope_sd=0.3)
+    fits = [
+        cf.fit("y ~ x + (1 + x | g)", each, family="poisson") for each in (data, data.assign(x=shift + scale * data.x))
+    ]
+    assert_allclose(*(fit.margins(random="average").iloc[:, :4] for fit in fits), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("n_groups", "sd"), [(8, 0.5), (30, 0.15)])
+def test_intervals_of_small_or_poorly_known_variances_cover_and_stay_sensible(n_groups, sd):
+    fits = (cf.fit("y ~ x + (1 | g)", grouped(seed, n_groups, 5, sd), family="poisson") for seed in range(100))
+    table = pd.concat(fit.variance_components() for fit in fits).query("sd > 0")
+    assert ((table.conf_low < sd) & (sd < table.conf_high)).mean() > 0.9
+    assert table.conf_high.max() < 6 * sd
+
+
+def test_each_slope_is_plotted_on_its_own_scale():
+    data = grouped(slope_sd=0.3)
+    fit = cf.fit("y ~ x + (1 + x | g)", data.assign(x=1e4 * data.x), family="poisson")
+    panels = fit.plot("random_effects").axes[0].child_axes
+    for panel, (term, own) in zip(panels, fit.random_effects().groupby("term", sort=False), strict=True):
+        assert panel.get_title() == term
+        assert np.ptp(panel.get_xlim()) < 1.2 * (own.conf_high.max() - own.conf_low.min())
+
+
+def test_smoothed_rates_name_their_groups():
+    data = grouped().assign(raw=lambda data: data.h)
+    rates = cf.fit("y ~ (1 | g) + (1 | raw)", data, family="poisson").smoothed_rates()
+    assert_allclose(rates[["g", "raw_", "raw"]], data[["g", "h", "y"]])
+
+
 def test_a_level_of_zeros_is_minus_infinity():
     data = grouped()
     fit = cf.fit("y ~ x + factor(h) + (1 | g)", data.assign(y=data.y * (data.h != 6)), family="poisson")
@@ -220,6 +284,12 @@ def test_auto_keeps_the_models_errors(theta, family):
         ("y ~ (1 | 1)", {}, "column of groups"),
         ("y ~ (1 | g)", {"where": "g == 1"}, "same g"),
         ("y ~ (x + I(2 * x) | g)", {}, "collinear"),
+        ("y ~ (1 | g/k)", {}, "same 20 groups"),
+        ("y ~ (1 + I(k > 1) | g)", {}, "told apart"),
+        ("y ~ (1 | g) + (0 + factor(f) | g)", {}, "told apart"),
+        ("y ~ (0 + factor(f) || g)", {}, "single bar"),
+        ("y ~ (1 + poly(x, 2) || g)", {}, "single bar"),
+        ("I(y > 2) ~ (1 | x)", {"family": "binomial"}, "single yes or no"),
     ],
 )
 def test_refusals(formula, options, words):

@@ -14,6 +14,8 @@ class Grouped:
     # Random effects, in sets that may correlate within themselves. Absorbed effects have none.
     sets: tuple[Terms, ...] = ()
     is_map: bool = False
+    # The terms that || keeps apart from the rest, by the texts of their variables.
+    apart: frozenset[tuple[str, ...]] = frozenset()
 
     @property
     def name(self) -> str:
@@ -40,9 +42,10 @@ def random_groups(bars: tuple[Chain, ...]) -> list[Grouped]:
             raise bar.place.error(
                 "A random effect has terms before its bar and a column of groups after it, as in (1 + x | group)."
             )
-        sets = [effects]
+        sets, apart = [effects], set()
         if is_double(bar):
             sets = [Terms()] * effects.intercept + [Terms(False, (term,)) for term in effects.terms]
+            apart = {tuple(node.text for node in term) for term in effects.terms}
         for nodes in groups.terms:
             known = found.get(key := frozenset(node.text for node in nodes), Grouped(nodes))
             if any(
@@ -54,5 +57,5 @@ def random_groups(bars: tuple[Chain, ...]) -> list[Grouped]:
                     f"{known.name} already has one of these random effects. Start a second set with 0 +, as in (0 + x "
                     "| group)."
                 )
-            found[key] = Grouped(known.nodes, (*known.sets, *sets))
+            found[key] = Grouped(known.nodes, (*known.sets, *sets), apart=known.apart | apart)
     return list(found.values())

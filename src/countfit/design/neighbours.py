@@ -15,7 +15,7 @@ from countfit.numerics.arrays import Array
 EARTH_RADIUS = 6371.0
 _FORMS = (
     "neighbours must be a list with each row's neighbours as row numbers from 0, a dict from each area's name to "
-    "those of its neighbours, a square matrix, or a libpysal object"
+    "those of its neighbours, a square matrix, a table with the areas as its index and columns, or a libpysal object"
 )
 
 
@@ -31,13 +31,25 @@ class Neighbours:
 
     @property
     def adjacency(self) -> Any:
-        """Symmetric, with a 1 wherever either area names the other."""
-        return ((self.weights + self.weights.T) > 0).astype(float)
+        """For a spatial effect: symmetric, with a 1 wherever either area names the other."""
+        weights = self.weights
+        if not weights.nnz:
+            raise CountfitError(
+                "No area of the map has a neighbour. Check the map, or use a random effect, (1 | area)."
+            )
+        # Standardising by row leaves all the weights of a row equal, and says nothing more than 1s would.
+        rows = np.repeat(np.arange(len(self)), np.diff(weights.indptr))
+        if len(uneven := rows[~np.isclose(weights.data, weights.data[weights.indptr[rows]], atol=0)]):
+            raise CountfitError(
+                f"In neighbours, {_area(int(uneven[0]), self.names)} gives its neighbours unequal weights, but a "
+                "spatial effect treats them all alike. Give 1 for each link to keep, and 0 for the rest."
+            )
+        return ((weights + weights.T) > 0).astype(float)
 
     @property
     def islands(self) -> Array:
         """A mask of the areas that have no neighbour, and are nobody's."""
-        return np.diff(self.adjacency.indptr) == 0
+        return self.weights.sum(axis=0) + self.weights.sum(axis=1) == 0
 
     def to_lists(self) -> list[list[int]]:
         return [row.tolist() for row in np.split(self.weights.indices, self.weights.indptr[1:-1])]
@@ -57,6 +69,8 @@ def read_neighbours(given: Any) -> Neighbours:
     names = None
     if isinstance(given, Mapping):
         names, matrix = tuple(given), _from_lists(list(given.values()), list(given))
+    elif isinstance(given, pd.DataFrame) and given.index.is_unique and given.index.equals(given.columns):
+        names, matrix = tuple(given.index.tolist()), given.apply(pd.to_numeric, errors="coerce").to_numpy(float)
     elif sparse.issparse(given) or _is_dense_matrix(given):
         matrix = given
     elif sparse.issparse(getattr(given, "sparse", None)):

@@ -7,6 +7,7 @@ import numpy as np
 from countfit.errors import listed
 from countfit.findings import Finding
 from countfit.prediction.predict import Target
+from countfit.structures.random import MOST_SPATIAL
 
 _FEW_GROUPS = 5
 # With fewer rows than this to an absorbed effect, errors that ignore the effects' estimation are 5% too small.
@@ -26,6 +27,14 @@ def variances_on_edge(fitted: Target) -> Iterator[Finding]:
                 f"The best variance of {listed(zero)} among the groups of {name} is 0: they differ no more than chance "
                 "would make them. The estimates are those of the model without that random effect.",
             )
+        share = np.nan if group.spatial_share is None else group.spatial_share
+        if share < 1e-6 or share > MOST_SPATIAL - 1e-6:
+            meaning = (
+                "0: neighbours are no more alike than other areas, so each rate is smoothed towards the overall one"
+                if share < 0.5
+                else "at its upper limit: the areas differ only smoothly, so the baseline's interval is rough"
+            )
+            yield Finding("boundary", "note", f"The best spatial share is {meaning}.")
         live = np.flatnonzero(sds)
         if (
             len(live) > 1

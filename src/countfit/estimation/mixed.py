@@ -22,7 +22,7 @@ from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import inverse
 from countfit.solver.newton import Evaluation, Need, Solution, Status, maximise
 from countfit.solver.secant import Secant
-from countfit.structures.effects import Effects, GroupEffects
+from countfit.structures.effects import Effects
 from countfit.structures.laplace import Laplace
 from countfit.structures.likelihood import Closing, Likelihood
 from countfit.structures.plain import Model
@@ -30,6 +30,8 @@ from countfit.structures.random import RandomDesign
 
 # A standard deviation that moves the predictor by less than this is 0.
 _NEGLIGIBLE = 1e-4
+# Groups with fewer rows than this on average are tiny.
+_TINY = 4
 
 
 @dataclass(frozen=True)
@@ -40,43 +42,66 @@ class _Top:
     converged: bool
 
 
+def _merit(top: _Top) -> tuple[bool, float]:
+    """Where Laplace's approximation breaks down it runs to infinity, so a peak beats any point that is not one."""
+    return top.converged, top.value
+
+
 def mixed(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows) -> Found:
     design = RandomDesign(encoding, rows)
     if (spec.quadrature or 1) > 1 and len(design.columns) > 1:
         raise CountfitError("quadrature is for a single scalar effect, and a category makes several. Leave it out.")
-    top = _climb(*_start(spec, family, encoding, rows, design))
+    top = max((_climb(*start) for start in _starts(spec, family, encoding, rows, design)), key=_merit)
     point, curvature = _settled(top)
     sizes, ways = np.linalg.eigh(curvature / np.outer(top.laplace.reach, top.laplace.reach))
     if top.converged and sizes[0] < -1e-3:
         # A variance of 0 is always level, so a climb can end there by mistake.
         again = _climb(top.laplace, point + 0.3 * ways[:, 0] / top.laplace.reach)
-        if again.value > top.value:
+        if _merit(again) > _merit(top):
             top = again
             point, curvature = _settled(top)
 
     model, mode = top.laplace.model, top.laplace.mode(point)
-    assert mode is not None
+    if mode is None or (not top.converged and mode.leverages().min() < -1):
+        remedy = "quadrature=25, " * (len(design.columns) == 1 and spec.neighbours is None and not spec.quadrature)
+        raise CountfitError(
+            "The random effects cannot be integrated out: the counts of some groups fit two quite different effects "
+            f'equally well, as a zero does with zeros="inflated" in a group of a few rows. Try {remedy}zeros="hurdle" '
+            "or a simpler family."
+        )
     free = np.flatnonzero(np.append(np.ones(model.size), _is_interior(design, point[model.size :])))
     covariance = np.zeros_like(curvature)
     covariance[np.ix_(free, free)] = inverse(curvature[np.ix_(free, free)])
-    groups = group_effects(model, design, mode, point[model.size :], covariance[model.size :, model.size :], encoding)
+    groups, level_variance = group_effects(
+        model, design, mode, point[model.size :], covariance[model.size :, model.size :], encoding
+    )
     given = Model.build(family, replace(rows, shift=mode.shift), encoding.layouts, model.coordinates)
     closing = Likelihood(given).evaluate(point[: model.size], Need.CLOSING)
     assert isinstance(closing, Closing)
-    # Shrunken effects cost less than a degree of freedom each.
-    n_effective = np.einsum(
-        "ij,ij,j->", mode.entries, mode.system.at_own_places(), mode.rows.curvature["count", "count"]
-    )
     return Found(
         given,
         point[: model.size],
         covariance[: model.size, : model.size],
         {part: irregular_coefficients(given, part) for part in model.designs},
         closing.pearson,
-        closing.n_certain + model.size + round(n_effective),
+        # Shrunken effects cost less than a degree of freedom each.
+        closing.n_certain + model.size + round(mode.leverages().sum()),
         top.converged and bool(np.isfinite(covariance).all()),
-        effects=Effects(groups, design.size, top.value, _level_variance(groups) * (not family.is_bounded)),
+        effects=Effects(groups, design.size, top.value, level_variance * (not family.is_bounded)),
     )
+
+
+def _starts(
+    spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, design: RandomDesign
+) -> Iterator[tuple[Laplace, Array]]:
+    """Effects of tiny groups compete with dispersion and with excess zeros, and each may have a peak of its own."""
+    laplace, point = _start(spec, family, encoding, rows, design)
+    yield laplace, point
+    has_rival = "dispersion" in laplace.model.designs or family.is_mixture
+    if has_rival and len(rows) < _TINY * max(map(len, encoding.groupings)):
+        alone = find_peak(family, rows, encoding.layouts, spec.start)[0]
+        model, point = _off_the_edges(alone.model, alone.solution.point)
+        yield Laplace(model, design, laplace.n_nodes), np.append(point, design.start(np.full(len(design.columns), 0.2)))
 
 
 def _start(
@@ -182,14 +207,3 @@ def _is_interior(design: RandomDesign, parameters: Array) -> Array:
     diagonal = design.factor(parameters).diagonal()
     is_live = diagonal[design.free[1]] != 0
     return np.append(is_live, [diagonal[-1] != 0] * (design.size - len(is_live)))
-
-
-def _level_variance(groups: tuple[GroupEffects, ...]) -> float:
-    """Averaging over an intercept adds half its variance to the log mean, and that variance is an estimate."""
-    return float(
-        sum(
-            np.nansum(group.covariance[0, 0] * group.sd_errors[0] ** 2)
-            for group in groups
-            if group.covariance is not None and group.sd_errors is not None
-        )
-    )

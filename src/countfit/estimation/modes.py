@@ -12,6 +12,8 @@ from countfit.structures.laplace import Mode
 from countfit.structures.plain import Block, Model
 from countfit.structures.random import RandomDesign, Slot
 
+_STEP = 1e-6
+
 
 def unknown_variances(design: RandomDesign, mode: Mode, slot: Slot) -> Array:
     """The covariance of each group's unknowns, with the groups as the last axis."""
@@ -34,18 +36,26 @@ def unknown_variances(design: RandomDesign, mode: Mode, slot: Slot) -> Array:
 
 def group_effects(
     model: Model, design: RandomDesign, mode: Mode, parameters: Array, covariance: Array, encoding: Encoding
-) -> tuple[GroupEffects, ...]:
-    """`parameters` and their `covariance` are the random design's."""
-    responses, groups = _responses(model, design, mode), []
+) -> tuple[tuple[GroupEffects, ...], float]:
+    """`parameters` and their `covariance` are the random design's.
+
+    Averaging over the effects adds half their variance to the log of a mean. That is an estimate, and its own
+    variance is returned too.
+    """
+    responses, groups, added = _responses(model, design, mode), [], np.zeros(design.size)
     for which, slot in sorted(design.slots.items()):
+        is_map = encoding.groupings[which].neighbours is not None
 
-        def scale_at(point: Array, slot: Slot = slot) -> Array:
-            return slot.to_raw @ design.factor(point)[slot.columns, slot.columns]
+        def root_at(point: Array, slot: Slot = slot, is_map: bool = is_map) -> Array:
+            root = design.factor(point)[slot.columns, slot.columns]
+            return root * np.sqrt(design.prior(point).spread) if is_map else root
 
-        scale = scale_at(parameters)
-        sds = np.linalg.norm(scale, axis=1)
-        # The scale is linear in the parameters.
-        slopes = np.array([np.einsum("ij,ij->i", scale, scale_at(unit)) for unit in np.eye(design.size)]) / sds
+        root = root_at(parameters)
+        slopes = (np.array([root_at(parameters + move) for move in _STEP * np.eye(design.size)]) - root) / _STEP
+        # The standardised columns have a mean square of 1.
+        added += np.einsum("ij,pij->p", root, slopes)
+        root, scale = slot.to_raw @ root, slot.to_raw @ design.factor(parameters)[slot.columns, slot.columns]
+        sd_slopes = np.einsum("ij,pij->pi", root, slot.to_raw @ slopes) / np.linalg.norm(root, axis=1)
         groups.append(
             GroupEffects(
                 scale @ mode.unknowns[slot.unknowns].reshape(-1, slot.n_levels),
@@ -53,14 +63,12 @@ def group_effects(
                 np.einsum(
                     "ij,pjn->ipn", scale, responses[:, slot.unknowns].reshape(len(responses), len(scale), slot.n_levels)
                 ),
-                covariance=scale @ scale.T,
-                sd_errors=np.sqrt(np.einsum("pi,pq,qi->i", slopes, covariance, slopes)),
-                spatial_share=None
-                if encoding.groupings[which].neighbours is None
-                else design.spatial_share(parameters),
+                covariance=root @ root.T,
+                sd_errors=np.sqrt(np.einsum("pi,pq,qi->i", sd_slopes, covariance, sd_slopes)),
+                spatial_share=(design.spatial_share(parameters) if root.any() else np.nan) if is_map else None,
             )
         )
-    return tuple(groups)
+    return tuple(groups), float(added @ covariance @ added)
 
 
 def _responses(model: Model, design: RandomDesign, mode: Mode) -> Array:

@@ -30,19 +30,36 @@ def _random(result: Result, method: str) -> list[tuple[Grouping, GroupEffects, A
     return [(grouping, group, group.covariance) for grouping, group in pairs if group.covariance is not None]
 
 
+def _sd_limits(group: GroupEffects, sds: Array, level: float) -> Array:
+    """Wald's for the log of the variance among the groups' own estimates, which is the effects' variance plus noise.
+
+    That is nearly a chi-squared even where the effects' variance is near 0, and its own log far from normal.
+    """
+    assert group.sd_errors is not None
+    critical = critical_value(level, np.inf)
+    margins = critical * group.sd_errors
+    # The share of the variance that survives shrinkage is the share of the total that is not noise.
+    totals = sds**2 / np.minimum(np.mean(group.values**2, axis=1) / sds**2, 1.0)
+    errors = 2 * sds * group.sd_errors / totals
+    # By maximum likelihood, the log of a variance is too low by about its squared error.
+    changes = totals * np.expm1(errors**2 + np.outer([-critical, critical], errors))
+    low, high = np.sqrt(np.maximum(sds**2 + changes, 0.0))
+    # An effect that lives only by its correlation with another shares that one's shrinkage.
+    return np.array([np.minimum(low, sds) * (margins < sds), np.minimum(high, sds + 2 * margins)])
+
+
 def variance_components(result: Result, level: float) -> pd.DataFrame:
-    """Intervals are Wald's for the log of each sd. `corr_x` is an effect's correlation with the effect x."""
+    """`corr_x` is an effect's correlation with the effect x."""
     lines = []
     for grouping, group, covariance in _random(result, "variance_components"):
-        assert group.sd_errors is not None
         sds, names = np.sqrt(covariance.diagonal()), grouping.layout.names
-        spreads = np.exp(critical_value(level, np.inf) * group.sd_errors / sds)
+        lows, highs = _sd_limits(group, sds, level)
         for block in grouping.blocks:
             for place in block:
                 line: dict[str, Any] = {"group": grouping.grouped.name, "term": names[place], "sd": sds[place]}
                 line |= {
-                    "conf_low": sds[place] / spreads[place],
-                    "conf_high": sds[place] * spreads[place],
+                    "conf_low": lows[place],
+                    "conf_high": highs[place],
                     "n_groups": len(grouping),
                 }
                 line |= {

@@ -20,7 +20,9 @@ def smoothed_rates(fitted: Target, per: float, level: float) -> pd.DataFrame:
     table = interval_table(replace(fitted, asked=rows.selection), "mean", level)[0].mul(per / sizes, axis=0)
     table.insert(0, "raw", rows.y * per / sizes)
     table.insert(0, "observed", rows.y)
-    for grouping, codes in zip(result.encoding.groupings, rows.groups, strict=True):
-        if grouping.grouped.is_map:
-            table.insert(0, "area", grouping.labels[0][codes])
+    for place, (grouping, codes) in enumerate(zip(result.encoding.groupings, rows.groups, strict=True)):
+        name = "area" if grouping.grouped.is_map else grouping.grouped.name
+        while name in table:
+            name += "_"
+        table.insert(place, name, pd.Index(grouping.names, tupleize_cols=False)[codes].to_numpy())
     return table

@@ -295,30 +295,29 @@ def random_effects(result: Result, given: Any, group: Any, level: float, *, name
     order = np.argsort(next(iter(terms.values()))["estimate"].to_numpy())
     n_groups, order = len(order), order[np.unique(np.linspace(0, len(order) - 1, 300).astype(int))]
     is_named = name_groups and n_groups <= 40
-    ax, handles = axes_for(given, max(4.0, 1.2 + 0.17 * n_groups * is_named)), []
-    for place, own in enumerate(terms.values()):
-        shown, heights = own.iloc[order], np.arange(len(order)) + (place - (len(terms) - 1) / 2) * 0.6 / len(terms)
-        colour = COLOURS[place % len(COLOURS)]
-        ax.hlines(
-            heights,
-            shown["conf_low"],
-            shown["conf_high"],
-            color=colour,
-            linewidth=1.2,
-            alpha=0.7 if n_groups <= 80 else 0.3,
-        )
-        handles += ax.plot(
-            shown["estimate"],
-            heights,
-            MARKERS[place % len(MARKERS)],
-            color=colour,
-            markersize=4 if n_groups <= 80 else 1.5,
-        )
-    ax.axvline(0, color=GREY, linewidth=0.9, linestyle="--")
-    names = [short(level_name(name), 30) for name in shown["level"]] * is_named
-    ax.set_yticks(range(len(names)), names, parse_math=False)
+    ax, is_few = axes_for(given, max(4.0, 1.2 + 0.17 * n_groups * is_named)), n_groups <= 80
+    # A slope has its own unit, and so a panel of its own.
+    width, panels = 1 / (len(terms) - 0.1), [ax]
     if len(terms) > 1:
-        legend(ax, handles, list(terms))
+        panels = [axes_for(ax.inset_axes((place * width, 0, 0.9 * width, 0.94))) for place in range(len(terms))]
+        ax.set(xticks=[], yticks=[], frame_on=False)
+        ax.xaxis.labelpad = 22
+        if given is None:
+            figure_of(ax).set_figwidth(max(6.4, 1.9 * len(terms)))
+    for panel, (term, own) in zip(panels, terms.items(), strict=True):
+        shown, heights = own.iloc[order], np.arange(len(order))
+        panel.hlines(heights, shown["conf_low"], shown["conf_high"], BLUE if is_few else PALE, linewidth=1.2)
+        panel.plot(shown["estimate"], heights, "o", color=BLUE, markersize=4 if is_few else 1.5)
+        panel.axvline(0, color=GREY, linewidth=0.9, linestyle="--")
+        names = [short(level_name(name), 30) for name in shown["level"]] * (is_named and panel is panels[0])
+        panel.set_yticks(range(len(names)), names, parse_math=False)
+        if panel is not ax:
+            panel.set_title(short(term, 22), fontsize=10, color=INK, parse_math=False)
+            panel.xaxis.set_major_locator(MaxNLocator(4))
+            panel.ticklabel_format(axis="x", scilimits=(-3, 4))
     side = "" if is_named else f"{n_groups:,} groups, in order"
-    label(ax, f"Random effects of {group}", f"Effect on the scale of the link, with {100 * level:g}% interval", side)
+    lone = f": {next(iter(terms))}" if len(terms) == 1 and "Intercept" not in terms else ""
+    label(
+        ax, f"Random effects of {group}{lone}", f"Effect on the scale of the link, with {100 * level:g}% interval", side
+    )
     return ax

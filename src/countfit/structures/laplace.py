@@ -6,7 +6,6 @@ The parameters are the model's, and then the random design's.
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -35,6 +34,10 @@ class Mode:
     # The joint log density, and what is left of its gradient.
     value: float
     gradient: Array
+
+    def leverages(self) -> Array:
+        """Negative in a row whose log density is convex."""
+        return np.einsum("ij,ij,j->j", self.entries, self.system.at_own_places(), self.rows.curvature["count", "count"])
 
 
 class _Rows:
@@ -110,7 +113,7 @@ class _Integral:
     scores: dict[str, Array]
     by_entry: Array
     # In the mode; and -2 times that in the curvature, times each row of A, at the row's own entries.
-    by_mode: Any
+    by_mode: Array
     by_curvature: Array
 
 
@@ -170,9 +173,9 @@ class Laplace:
 
     def _laplace(self, mode: Mode) -> _Integral:
         by_entry = mode.rows.score["count"] * mode.unknowns[self.design.pattern.places]
-        return _Integral(
-            mode.value - mode.system.log_determinant / 2, mode.rows.score, by_entry, 0.0, mode.system.at_own_places()
-        )
+        # Large counts magnify what is left of the way to the mode. The caller adds twice its gain.
+        value = mode.value - (mode.system.log_determinant + mode.gradient @ mode.system.solve(mode.gradient)) / 2
+        return _Integral(value, mode.rows.score, by_entry, mode.gradient, mode.system.at_own_places())
 
     def _quadrature(self, mode: Mode, rows: _Rows) -> _Integral:
         pattern, (codes,), (entries,) = self.design.pattern, self.design.pattern.places, mode.entries

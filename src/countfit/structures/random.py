@@ -17,6 +17,7 @@ from countfit.numerics.arrays import Array
 from countfit.numerics.elimination import Pattern
 from countfit.numerics.fronts import MAX_DENSE, TooDenseError
 from countfit.numerics.sparse_cholesky import SparseCholesky
+from countfit.structures.identified import check_groupings, check_slopes
 
 # At 1 the precision on a map would be singular.
 MOST_SPATIAL = 0.999
@@ -42,6 +43,8 @@ class Prior:
     # Their derivatives in the map's parameter.
     slope: Any = None
     determinant_slope: float = 0.0
+    # The variance of a typical area's unknown about the map's mean: the geometric mean over the areas.
+    spread: float = 1.0
 
 
 class RandomDesign:
@@ -49,6 +52,7 @@ class RandomDesign:
 
     def __init__(self, encoding: Encoding, rows: Rows) -> None:
         groupings = encoding.groupings
+        check_groupings(groupings, rows)
         sizes = [len(each) * len(each.layout.names) * (each.neighbours is None) for each in groupings]
         self.slots: dict[int, Slot] = {}
         columns: list[Array] = []
@@ -57,7 +61,8 @@ class RandomDesign:
             grouping, first = groupings[which], len(columns)
             raw = dense_columns(grouping.layout, rows)
             to_raw = _standardising(raw, grouping.blocks, grouping.layout.columns)
-            columns += list(to_raw.T @ raw)
+            columns += list(standardised := to_raw.T @ raw)
+            check_slopes(grouping, standardised, rows.groups[which])
             places += [size + effect * len(grouping) + rows.groups[which].astype(np.intp) for effect in range(len(raw))]
             free += [
                 (first + row, first + column)
@@ -83,6 +88,7 @@ class RandomDesign:
                 # A map is sorted last.
                 laplacian = sparse.diags_array(grouping.neighbours.sum(axis=1) - 1.0) - grouping.neighbours
                 n_before = self.slots[which].unknowns.start - n_first
+                self._areas = n_before + np.arange(len(grouping))
                 self._roughness = sparse.block_diag([sparse.csr_array((n_before, n_before)), laplacian], format="coo")
         try:
             self.pattern = Pattern(np.array(places), width, leader.n_levels if width else 0, size, self._roughness)
@@ -113,13 +119,15 @@ class RandomDesign:
             return Prior(self._identity)
         # Differences in the other parameters leave it as it is.
         if self._last_prior is None or self._last_prior[0] != parameters[-1]:
-            matrix = self._identity + self.spatial_share(parameters) * self._roughness
+            share, areas = self.spatial_share(parameters), self._areas
+            matrix = self._identity + share * self._roughness
             slope, factor = (
                 MOST_SPATIAL * np.sin(2 * parameters[-1]) * self._roughness,
                 SparseCholesky(self.pattern.plan, matrix),
             )
             trace = float(factor.inverse_at(slope.row, slope.col) @ slope.data)
-            self._last_prior = parameters[-1], Prior(matrix, factor.log_determinant, slope, trace)
+            spread = float(np.exp(np.log(factor.inverse_at(areas, areas) - 1 / (len(areas) * (1 - share))).mean()))
+            self._last_prior = parameters[-1], Prior(matrix, factor.log_determinant, slope, trace, spread)
         return self._last_prior[1]
 
 
