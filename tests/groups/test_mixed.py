@@ -245,6 +245,29 @@ def test_smoothed_rates_name_their_groups():
     assert_allclose(rates[["g", "raw_", "raw"]], data[["g", "h", "y"]])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_counts_that_look_underdispersed_once_effects_are_held_still_fit(seed):
+    fit = cf.fit(
+        "y ~ x + (1 + x | g) + (1 | h)", grouped(seed, 12, 5, sd=2.0, slope_sd=0.3, level=3.0), family="genpoisson"
+    )
+    assert fit.glance()["converged"]
+    assert fit.glance()["loglik"] > fit.refit(family="poisson").glance()["loglik"] - 1e-6
+
+
+@pytest.mark.parametrize("family", ["poisson", "negbin", "negbin1"])
+def test_a_limit_that_shows_only_with_the_effects_is_reached(family):
+    data = {
+        "y": [1, 1, 1, 1, 2, 2, 2, 2, 1, 1, 1, 3, 15, 7, 14, 11],
+        "g": list("3344666778889999"),
+        "c": list("ccaabaaaccccbbaa"),
+        "x": [-2.3, -0.7, 0.0, 1.0, -0.2, -1.1, 0.4, 2.1, -0.5, 0.2, -2.8, 1.8, -0.2, 0.4, -1.3, -1.5],
+    }
+    fit = cf.fit("y ~ x + c + (1 | g)", data, family=family, zeros="truncated")
+    assert "not_converged" not in codes(fit)
+    # As its mean falls to 0, NB1 still allows the 3 of level c.
+    assert np.isinf(fit.coef["c[T.c]"]) == (family == "negbin1")
+
+
 def test_a_level_of_zeros_is_minus_infinity():
     data = grouped()
     fit = cf.fit("y ~ x + factor(h) + (1 | g)", data.assign(y=data.y * (data.h != 6)), family="poisson")

@@ -51,7 +51,7 @@ def mixed(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows) -> Fo
     design = RandomDesign(encoding, rows)
     if (spec.quadrature or 1) > 1 and len(design.columns) > 1:
         raise CountfitError("quadrature is for a single scalar effect, and a category makes several. Leave it out.")
-    top = max((_climb(*start) for start in _starts(spec, family, encoding, rows, design)), key=_merit)
+    top = _best_climb(spec, family, encoding, rows, design)
     point, curvature = _settled(top)
     sizes, ways = np.linalg.eigh(curvature / np.outer(top.laplace.reach, top.laplace.reach))
     if top.converged and sizes[0] < -1e-3:
@@ -63,12 +63,7 @@ def mixed(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows) -> Fo
 
     model, mode = top.laplace.model, top.laplace.mode(point)
     if mode is None or (not top.converged and mode.leverages().min() < -1):
-        remedy = "quadrature=25, " * (len(design.columns) == 1 and spec.neighbours is None and not spec.quadrature)
-        raise CountfitError(
-            "The random effects cannot be integrated out: the counts of some groups fit two quite different effects "
-            f'equally well, as a zero does with zeros="inflated" in a group of a few rows. Try {remedy}zeros="hurdle" '
-            "or a simpler family."
-        )
+        raise _breakdown(spec, family, design)
     free = np.flatnonzero(np.append(np.ones(model.size), _is_interior(design, point[model.size :])))
     covariance = np.zeros_like(curvature)
     covariance[np.ix_(free, free)] = inverse(curvature[np.ix_(free, free)])
@@ -91,17 +86,34 @@ def mixed(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows) -> Fo
     )
 
 
-def _starts(
-    spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, design: RandomDesign
-) -> Iterator[tuple[Laplace, Array]]:
+def _breakdown(spec: ModelSpec, family: Family, design: RandomDesign) -> CountfitError:
+    can_be_exact = len(design.columns) == 1 and spec.neighbours is None and not spec.quadrature
+    remedies = ["quadrature=25"] * can_be_exact + ['zeros="hurdle"'] * family.is_mixture
+    remedies += ['family="negbin"'] * (family.name != "negbin" and not family.is_bounded)
+    return CountfitError(
+        "The random effects cannot be integrated out: under this family, the few counts of some groups fit very "
+        f"different effects equally well. Try {' or '.join([*remedies, 'fewer random effects'])}."
+    )
+
+
+def _best_climb(spec: ModelSpec, family: Family, encoding: Encoding, rows: Rows, design: RandomDesign) -> _Top:
     """Effects of tiny groups compete with dispersion and with excess zeros, and each may have a peak of its own."""
-    laplace, point = _start(spec, family, encoding, rows, design)
-    yield laplace, point
-    has_rival = "dispersion" in laplace.model.designs or family.is_mixture
-    if has_rival and len(rows) < _TINY * max(map(len, encoding.groupings)):
-        alone = find_peak(family, rows, encoding.layouts, spec.start)[0]
-        model, point = _off_the_edges(alone.model, alone.solution.point)
-        yield Laplace(model, design, laplace.n_nodes), np.append(point, design.start(np.full(len(design.columns), 0.2)))
+    top = _climb(*_possible(*_start(spec, family, encoding, rows, design)))
+    has_rival = "dispersion" in top.laplace.model.designs or family.is_mixture
+    if top.converged and not (has_rival and len(rows) < _TINY * max(map(len, encoding.groupings))):
+        return top
+    alone = find_peak(family, rows, encoding.layouts, spec.start)[0]
+    model, point = _off_the_edges(alone.model, alone.solution.point)
+    point = np.append(point, design.start(np.full(len(design.columns), 0.2)))
+    return max(top, _climb(*_possible(Laplace(model, design, top.laplace.n_nodes), point)), key=_merit)
+
+
+def _possible(laplace: Laplace, point: Array) -> tuple[Laplace, Array]:
+    """Held effects can make counts look underdispersed, which rules some of them out once the effects are let go."""
+    model = laplace.model
+    if model.family.has_edges and "dispersion" in model.designs and laplace.mode(point) is None:
+        point = with_constant(model, point, "dispersion", 0.5)
+    return laplace, point
 
 
 def _start(
@@ -165,12 +177,12 @@ def _climb(laplace: Laplace, start: Array) -> _Top:
 
 
 def _limits(laplace: Laplace, drift: Solution) -> Iterator[Limit]:
-    """Separation does not depend on the effects, and the start has found it. The other parts may still drift."""
+    """The start has found separation, but a limit that depends on the dispersion may show only now."""
     model = laplace.model
-    for part, place in model.places.items():
+    for place in model.places.values():
         step = np.zeros(model.size)
         step[place] = drift.step[place]
-        if part != "count" and np.abs(step * laplace.likelihood.reach).max() > 0.1:
+        if np.abs(step * laplace.likelihood.reach).max() > 0.1:
             alone = Solution(drift.point[: model.size], drift.status, Evaluation(-math.inf, step), step, drift.gain)
             if (limit := limit_ahead(model, alone)) is not None:
                 yield limit
