@@ -254,15 +254,16 @@ def test_counts_that_look_underdispersed_once_effects_are_held_still_fit(seed):
     assert fit.glance()["loglik"] > fit.refit(family="poisson").glance()["loglik"] - 1e-6
 
 
+@pytest.mark.parametrize("terms", ["c", "x + c"])
 @pytest.mark.parametrize("family", ["poisson", "negbin", "negbin1"])
-def test_a_limit_that_shows_only_with_the_effects_is_reached(family):
+def test_a_limit_that_shows_only_with_the_effects_is_reached(family, terms):
     data = {
         "y": [1, 1, 1, 1, 2, 2, 2, 2, 1, 1, 1, 3, 15, 7, 14, 11],
         "g": list("3344666778889999"),
         "c": list("ccaabaaaccccbbaa"),
         "x": [-2.3, -0.7, 0.0, 1.0, -0.2, -1.1, 0.4, 2.1, -0.5, 0.2, -2.8, 1.8, -0.2, 0.4, -1.3, -1.5],
     }
-    fit = cf.fit("y ~ x + c + (1 | g)", data, family=family, zeros="truncated")
+    fit = cf.fit(f"y ~ {terms} + (1 | g)", data, family=family, zeros="truncated")
     assert "not_converged" not in codes(fit)
     # As its mean falls to 0, NB1 still allows the 3 of level c.
     assert np.isinf(fit.coef["c[T.c]"]) == (family == "negbin1")
