@@ -29,7 +29,10 @@ def table(seed, n_rows, n_columns=4, level=0.0):
     columns, eta = numbers(generator, n_rows, n_columns)
     region, shop = generator.integers(8, size=n_rows), generator.integers(120, size=n_rows)
     mean = np.exp(eta + level + 0.05 * region + 0.2 * np.sin(shop))
-    names = {"region": pd.Categorical.from_codes(region, list("abcdefgh")), "shop": np.char.add("shop ", shop.astype(str))}
+    names = {
+        "region": pd.Categorical.from_codes(region, list("abcdefgh")),
+        "shop": np.char.add("shop ", shop.astype(str)),
+    }
     return pd.DataFrame({"y": generator.poisson(mean * generator.gamma(3, 1 / 3, n_rows)), **columns, **names})
 
 
@@ -134,7 +137,9 @@ def cold(*_):
             "countfit --help": ["-m", "countfit", "--help"],
         }
         for name, command in commands.items():
-            best = min(seconds(subprocess.run, [sys.executable, *command], check=True, capture_output=True) for _ in range(5))
+            best = min(
+                seconds(subprocess.run, [sys.executable, *command], check=True, capture_output=True) for _ in range(5)
+            )
             print(f"{name:<30} {best:.2f} s")
 
 

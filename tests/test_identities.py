@@ -139,3 +139,21 @@ def test_a_pickled_fit_is_the_same_fit(family, data):
     assert str(copy) == str(fit)
     assert_array_equal(copy.predict(data), fit.predict(data))
     pd.testing.assert_frame_equal(copy.augment(), fit.augment(), check_exact=True)
+
+
+@pytest.mark.parametrize("options", [{"family": "negbin"}, {"family": "negbin", "zeros": "hurdle", "weights": "w"}])
+def test_shortcuts_for_plain_models_change_nothing(options):
+    """An offset of 0 and I(x) are the same model, and rule the shortcuts out."""
+    generator, n = np.random.default_rng(0), 12_000
+    frame = {
+        "x": generator.normal(size=n),
+        "z": generator.normal(5, 3, n),
+        "w": generator.uniform(1, 2, n),
+        "none": np.zeros(n),
+    }
+    frame["y"] = generator.negative_binomial(2, 2 / (2 + np.exp(0.3 * frame["x"])))
+    plain, written = (cf.fit(each, frame, **options) for each in ("y ~ x + z", "y ~ I(x) + I(z) + offset(none)" + " | I(x) + I(z)" * ("zeros" in options)))
+    assert plain.glance()["pseudo_r2"] == pytest.approx(written.glance()["pseudo_r2"], rel=1e-8)
+    assert plain.glance()["null_deviance"] == pytest.approx(written.glance()["null_deviance"], rel=1e-8)
+    numbers = (fit.effects(at={"z": [1, 9]})[["estimate", "std_error"]] for fit in (plain, written))
+    np.testing.assert_allclose(*numbers, rtol=1e-6)

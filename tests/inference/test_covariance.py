@@ -104,3 +104,15 @@ def test_no_likelihood_interval_is_passed_off_as_robust(data):
     for fit in (poisson(data, cluster="firm"), cf.fit("y ~ x", data)):
         for ask in (fit.tidy, fit.summary, fit.table):
             assert_mentions(refusal(ask, ci="profile"), 'ci="wald"')
+
+
+def test_a_cluster_is_never_arithmetic(data):
+    with pytest.raises(cf.CountfitError, match="arithmetic"):
+        poisson(data, cluster="firm + day")
+
+
+@pytest.mark.parametrize(("cutoff", "severities"), [(3, []), (60, ["warning"])])
+def test_a_wide_cutoff_is_like_few_clusters(data, cutoff, severities):
+    places = np.random.default_rng(0).uniform(0, 2, (2, len(data)))
+    fit = poisson(data.assign(lat=places[0], lon=places[1]), cov="conley", coords=["lat", "lon"], cutoff=cutoff)
+    assert [each.severity for each in fit.findings if each.code == "few_clusters"] == severities

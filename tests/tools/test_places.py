@@ -124,7 +124,7 @@ def meat_and_scores(n, cutoff, digits):
     fit = cf.fit("y ~ x", data, family="poisson", weights="w")
     scores = Scores.of(fit._result, fit._fitted.model)
     raw = fit._result.parts["count"].coordinates.raw
-    sandwich = raw(raw(scores.bread @ conley_meat(scores, latitude, longitude, cutoff) @ scores.bread).T)
+    sandwich = raw(raw(scores.bread @ conley_meat(scores, latitude, longitude, cutoff)[0] @ scores.bread).T)
     by_row = np.array([np.ones(n), data["x"]]) * (data["w"] * fit.residuals("response")).to_numpy()
     return sandwich, fit.vcov.to_numpy() @ by_row, kilometres(latitude, longitude)
 

@@ -23,12 +23,14 @@ def non_integer(fitted: Target) -> Iterator[Finding]:
             if result.robustness
             else "Poisson standard errors assume counts, and there is no likelihood"
         )
+        is_mixed = result.encoding.formula.is_mixed
         yield Finding(
             "non_integer",
             "note" if result.robustness else "warning",
             f"{subject(result.encoding.formula.outcome)} is not a whole number in some rows ({cited}). "
             f"The ratios stand, but {harm}. "
-            'Use family="quasipoisson" or, if these are rates, model the counts with exposure=.',
+            + ("If" if is_mixed else 'Use family="quasipoisson" or, if')
+            + " these are rates, model the counts with exposure=.",
             {"family": "quasipoisson"},
             (cited,),
         )

@@ -172,8 +172,9 @@ def overdispersion(fitted: Target, above: float = 1.5, p_value: float = 0.01) ->
     remedy: dict[str, Any] = {}
     if family.dispersion is None and not result.spec.is_auto:
         names = ["betabinomial", "quasibinomial"] if family.is_bounded else ["negbin", "quasipoisson"]
+        names = names[: 1 if family.zeros or result.encoding.formula.is_mixed else 2]
         advice, remedy = (
-            "Use " + " or ".join(f'family="{name}"' for name in names[: 1 if family.zeros else 2]) + ".",
+            "Use " + " or ".join(f'family="{name}"' for name in names) + ".",
             {"family": names[0]},
         )
     elif result.spec.theta is not None:

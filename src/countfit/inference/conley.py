@@ -16,8 +16,8 @@ from countfit.numerics.arrays import Array
 _PATCH, _OTHERS = 96, 4_096
 
 
-def conley_meat(scores: Scores, latitude: Array, longitude: Array, cutoff: float) -> Array:
-    """A uniform kernel on great-circle distances up to `cutoff` km. It may have negative eigenvalues."""
+def conley_meat(scores: Scores, latitude: Array, longitude: Array, cutoff: float) -> tuple[Array, float]:
+    """A uniform kernel up to `cutoff` km, which may have negative eigenvalues; and the share of pairs so near."""
     points = on_globe(latitude, longitude, scores.model.rows.selection)
     places = combined([pd.factorize(latitude)[0], pd.factorize(longitude)[0]])
     distinct = np.empty((int(places.max()) + 1, 3))
@@ -30,7 +30,7 @@ def conley_meat(scores: Scores, latitude: Array, longitude: Array, cutoff: float
             f"All rows lie within {cutoff:,.10g} km of each other, so every standard error would be 0. "
             "Choose a cutoff that is small beside the map."
         )
-    return products[:-1, :-1]
+    return products[:-1, :-1], float(products[-1, -1]) / len(distinct) ** 2
 
 
 def nearby_products(points: Array, values: Array, reach: float) -> Array:

@@ -25,7 +25,7 @@ from countfit.structures.plain import Model
 REPLICATES = 1_000
 # Below so many clusters, simulations find the usual cluster errors too small, and below the second far too small.
 FEW_CLUSTERS, VERY_FEW_CLUSTERS = 30, 20
-MAX_JACKKNIFE_CLUSTERS = 2_000
+_FEWEST_FOR_JACKKNIFE, MAX_JACKKNIFE_CLUSTERS = 5, 2_000
 
 
 @dataclass(frozen=True)
@@ -112,8 +112,16 @@ def _serial(result: Result, scores: Scores, periods: Array, sums: Array) -> _Rob
 def _nearby(result: Result, scores: Scores) -> _Robust:
     cutoff, selection = result.spec.cutoff or 0.0, scores.model.rows.selection
     latitude, longitude = (numbers_of(node, selection, "degrees") for node in result.encoding.formula.coords)
-    covariance = scores.bread @ conley_meat(scores, latitude, longitude, cutoff) @ scores.bread
-    robust = _Robust(covariance, "conley", f"robust to dependence within {cutoff:,.10g} km (Conley)")
+    meat, share = conley_meat(scores, latitude, longitude, cutoff)
+    robust = _Robust(
+        scores.bread @ meat @ scores.bread, "conley", f"robust to dependence within {cutoff:,.10g} km (Conley)"
+    )
+    if 1 / share < FEW_CLUSTERS:
+        message = (
+            f"{share:.0%} of all pairs of places lie within {cutoff:,.10g} km, which is like having {1 / share:.0f} "
+            "clusters. Standard errors are then often too small, and so are p-values. Use a smaller cutoff."
+        )
+        robust = replace(robust, findings=(Finding("few_clusters", "warning" if share > 0.1 else "note", message),))
     return _repaired(robust, scores.model, "So wide a cutoff", "Use a smaller one.")
 
 
@@ -166,7 +174,7 @@ def _clustered(result: Result, scores: Scores, named: dict[str, Array]) -> _Robu
                 robust, scores.model, "Clustering in several ways", "Cluster by one column, or merge small clusters."
             )
     findings = robust.findings
-    if fewest < (5 if spec.cov == "jackknife" else FEW_CLUSTERS):
+    if fewest < (_FEWEST_FOR_JACKKNIFE if spec.cov == "jackknife" else FEW_CLUSTERS):
         findings += (_few_clusters(result, fewest, name),)
     return replace(robust, test_df=fewest - 1, findings=(*findings, *_lone_levels(result, list(named), clustering)))
 
@@ -192,6 +200,8 @@ def _few_clusters(result: Result, count: int, name: str) -> Finding:
     message = f"{name!r} has only {count} clusters. With so few, standard errors are "
     if result.spec.cov == "jackknife":
         return Finding("few_clusters", "warning", message + "little more than a guess, even by the jackknife.")
+    if count < _FEWEST_FOR_JACKKNIFE:
+        return Finding("few_clusters", "warning", message + f"little more than a guess. Fit {name} as a term instead.")
     remedy = {"cov": "jackknife", "cluster": name, "replicates": None, "seed": None}
     alone = f' with cluster="{name}" alone' if len(result.spec.cluster) > 1 else ""
     return Finding(

@@ -11,6 +11,7 @@ from countfit.design.rows import Rows, spread_positions
 from countfit.design.scenarios import Input, Scenarios
 from countfit.findings import Finding
 from countfit.formula import operators
+from countfit.formula.tree import Name, names_in
 from countfit.inference.averages import (
     Setting,
     about_effects,
@@ -33,19 +34,68 @@ _STEP = 1e-5
 def effects(result: Result, rows: Rows, at: Any, level: float) -> tuple[pd.DataFrame, list[Finding]]:
     scenarios = Scenarios(result.encoding, rows)
     predictors = [chosen for chosen in scenarios.predictors if moves_the_mean(result, chosen)]
-    jobs = [(line, chosen) for line in settings(scenarios, None, at) for chosen in predictors]
-    steps = {chosen: _step(rows, chosen) for chosen in predictors if chosen.levels is None}
-    averages = scenarios.averages(
-        [partial(_effects_of, result, line, chosen, steps.get(chosen, 0.0)) for line, chosen in jobs],
-        "Effects",
-        result.spec.progress,
+    every_line = settings(scenarios, None, at)
+    jobs = [(line, chosen) for line in every_line for chosen in predictors]
+    linear = {chosen: slopes for chosen in predictors if (slopes := _own_coefficients(result, chosen))}
+    steps = {chosen: _step(rows, chosen) for chosen in predictors if chosen.levels is None and chosen not in linear}
+    # Any number of straight terms share one derivative in each part's predictor.
+    parts, general = (
+        sorted({part for slopes in linear.values() for part in slopes}),
+        [job for job in jobs if job[1] not in linear],
     )
+    tasks = [partial(_effects_of, result, line, chosen, steps.get(chosen, 0.0)) for line, chosen in general]
+    tasks += [partial(_by_predictor, result, line, parts) for line in every_line if parts]
+    found = scenarios.averages(tasks, "Effects", result.spec.progress)
+    own, averages = iter(found), []
+    for place, _ in enumerate(every_line):
+        for chosen in predictors:
+            if chosen in linear:
+                averages.append(_chained(linear[chosen], dict(zip(parts, found[len(general) + place], strict=True))))
+            else:
+                averages.append(next(own))
     lines = [line for line, chosen in jobs for _ in _terms(chosen)]
     terms = [term for _, chosen in jobs for term in _terms(chosen)]
     stacked = np.concatenate([np.empty((0, len(result.parameters) + 1)), *averages])
     numbers = wald_columns(stacked[:, 0], average_errors(result, stacked), result.test_df, level)
     table = table_of(lines, {"term": terms, **dict(zip(COLUMNS, numbers, strict=True)), **about_effects(result)})
     return table, undetermined(stacked[:, 0], "effects")
+
+
+def _own_coefficients(result: Result, chosen: Input) -> dict[str, Array]:
+    """For a number that is in the model only as itself: by part, its coefficient and then that one's gradient."""
+    encoding, key = result.encoding, min(chosen.keys)
+    is_itself = len(chosen.keys) == 1 and chosen.levels is None and isinstance(encoding.variables[key].node, Name)
+    if not is_itself or not result.is_regular or result.family.link.positive or result.effects is not None:
+        return {}
+    if any(name.name == chosen.name for node in encoding.formula.amounts for name in names_in(node)):
+        return {}
+    slopes = {}
+    for name, part in result.parts.items():
+        for column, members in enumerate(encoding.layouts[name].columns):
+            if (key, 0) in members and len(members) > 1:
+                return {}
+            if (key, 0) in members:
+                gradient = np.zeros(len(result.parameters))
+                gradient[part.place] = part.coordinates.raw(np.eye(len(part.coordinates.kept)))[column]
+                slopes[name] = np.append(gradient @ result.parameters, gradient)
+    return slopes
+
+
+def _by_predictor(result: Result, line: Setting, parts: list[str], observed: Scenarios) -> Array:
+    rows = observed.setting(line).rows
+    up, down = (
+        np.array([average(result, rows.with_offset(part, rows.offsets.get(part, 0.0) + step)) for part in parts])
+        for step in (_STEP, -_STEP)
+    )
+    return (up - down) / (2 * _STEP)
+
+
+def _chained(coefficients: dict[str, Array], derivatives: dict[str, Array]) -> Array:
+    effect = sum(
+        own[0] * derivatives[part] + np.append(0.0, derivatives[part][0] * own[1:])
+        for part, own in coefficients.items()
+    )
+    return np.array([effect])
 
 
 def _terms(chosen: Input) -> list[str]:

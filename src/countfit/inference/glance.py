@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from countfit.data.table import Selection
 from countfit.design.encoding import INTERCEPT_ONLY, NO_COLUMNS
 from countfit.design.rows import Rows
+from countfit.errors import CountfitError
 from countfit.estimation.estimate import estimate
 from countfit.estimation.search import find_peak
 from countfit.inference.likelihoods import fit_totals, totals
 from countfit.inference.records import Test
 from countfit.inference.wald import columns_statistic, likelihood_test, wald_test
+from countfit.numerics.arrays import Array
 from countfit.result import Result
 
 
@@ -68,6 +71,8 @@ def model_statistics(result: Result, rows: Rows) -> Statistics:
         "pseudo_r2": (1 - loglik / null_loglik if df and null_loglik < -1e-9 else 0.0) if has_likelihood else None,
         "converged": result.converged,
     }
+    if math.isnan(null_loglik) and result.encoding.formula.is_mixed:
+        glance |= dict.fromkeys(["lr_statistic", "lr_df", "pseudo_r2"])
     return Statistics(glance, test)
 
 
@@ -84,21 +89,43 @@ def _null_model(result: Result, rows: Rows) -> tuple[float, float, int]:
         for name, layout in result.encoding.layouts.items()
     }
     if formula.is_mixed:
-        null = estimate(
-            replace(result.spec, start=None), result.family, replace(result.encoding, layouts=layouts), rows, 0
-        ).result
+        try:
+            null = estimate(
+                replace(result.spec, start=None), result.family, replace(result.encoding, layouts=layouts), rows, 0
+            ).result
+        except CountfitError:
+            # The effects may be beyond integrating without the predictors. The fit stands.
+            return math.nan, math.nan, result.n_parameters
         return *fit_totals(null, rows), null.n_parameters
     if result.family.link.positive and layouts["count"] is NO_COLUMNS and "count" not in rows.offsets:
         # Every mean would be 0.
         return -math.inf, math.inf, sum(len(layout.names) for layout in layouts.values())
+    all_rows, rows = rows, _tallied(rows)
     peak = find_peak(result.family, rows, layouts)[0]
     loglik, deviance = totals(peak.model, peak.solution.point)
     if result.is_glm and layouts.get("dispersion") is INTERCEPT_ONLY:
-        held = result.model_on(rows).holding_dispersion(result.parameters).rows
-        held = held if result.effects is None else replace(rows, offsets=held.offsets)
+        held = replace(result.model_on(all_rows), rows=rows).holding_dispersion(result.parameters).rows
         peak = find_peak(result.family, held, layouts | {"dispersion": NO_COLUMNS})[0]
         deviance = totals(peak.model, peak.solution.point)[1]
     return loglik, deviance, sum(len(layout.names) for layout in layouts.values())
+
+
+def _tallied(rows: Rows) -> Rows:
+    """Where rows differ only in their counts, one row for each count does for a model without predictors."""
+    top = rows.fact("counts").high
+    differ = any(not isinstance(values, float | None) for values in (*rows.offsets.values(), rows.trials))
+    if differ or not rows.whole or len(rows) < 10_000 + 10 * top or top > 1e6:
+        return rows
+
+    def tally(part: Rows) -> Array:
+        return np.array(
+            [np.bincount(part.y.astype(np.intp), each, int(top) + 1) for each in (part.freq, part.weight)], float
+        )
+
+    freq, weight = rows.over(tally, ())
+    y = np.flatnonzero(freq)
+    selection = Selection(rows.selection.table, y)
+    return Rows(selection, 1, offsets=rows.offsets, trials=rows.trials, y=y, freq=freq[y], weight=weight[y])
 
 
 def _dispersion(result: Result) -> dict[str, float | None]:

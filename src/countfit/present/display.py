@@ -180,8 +180,9 @@ def summary_lines(result: Result, statistics: Statistics) -> list[tuple[str, str
         lines.append(("Log-likelihood", f"{glance['loglik']:,.2f}"))
     if test is not None:
         lines.append((test.title, test.outcome))
-    if glance["aic"] is not None:
+    if glance["pseudo_r2"] is not None:
         lines.append(("Pseudo R-squared", f"{glance['pseudo_r2']:.3f} (McFadden)"))
+    if glance["aic"] is not None:
         lines.append(("AIC", f"{glance['aic']:,.1f}"))
     parameter = result.family.dispersion
     if parameter is not None and glance[parameter.name] is not None:
