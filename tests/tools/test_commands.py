@@ -44,15 +44,25 @@ def test_charts(run, command, tmp_path):
 def test_series(run, tmp_path):
     (tmp_path / "new.csv").write_text("law\n1\n")
     line = "series series.csv y~law --time t --past-means 1 --forecast 2 --new new.csv --intervention law"
-    fit, document = cf.fit_series("y ~ law", "series.csv", [1], [1], time="t"), run(line + " --json --plot out.png")
+    fit, document = (
+        cf.fit_series("y ~ law", "series.csv", [1], [1], time="t"),
+        run(line + " --json --save m.json --report r.html"),
+    )
     assert document["forecast"] == fit.forecast(2, {"law": 1}).to_dict("records")
     assert document["intervention"]["estimate"] == fit.intervention("law").estimate
-    assert "Forecast" in run(line)
+    assert run("forecast m.json 2 --new new.csv --json")["forecast"] == document["forecast"]
+    assert "autoregression" in (tmp_path / "r.html").read_text()
+    assert "forecast" in run("predict m.json new.csv")
+    assert "Forecast, with 80% intervals" in run(line + " --level 0.8 --explain")
+    assert "once for each" in run(line + " --plot out.png")
 
 
 def test_events(run):
     data = cf.read("events.csv")
-    document = run("events events.csv time --end 150 --planar x y --json --plot out.png")
+    document = run("events events.csv time --end 150 --planar x y --json --plot out.png --save m.json")
+    assert cf.load("m.json").glance() == document["glance"]
+    assert "no rows to predict" in run("predict m.json events.csv --interval mean")
+    assert "holds no series" in run("forecast m.json 3")
     assert document["glance"]["loglik"] == cf.fit_events(data["time"], 150, data[["x", "y"]]).loglik
 
 
@@ -64,6 +74,7 @@ def test_events(run):
         ("chart series.csv typo", "no column"),
         ("chart series.csv x", "row 1"),
         ("chart series.csv y --plot series.csv", "would replace"),
+        ("series series.csv y~1 --save series.csv", "would replace"),
         ("chart series.csv y --plot out.doc", "must end in"),
         ("series series.csv y~1 --new series.csv", "--forecast"),
         ("events events.csv time --end soon", "end must"),

@@ -233,7 +233,8 @@ def test_a_series_in_which_no_event_follows_another_forecasts_none():
         (lambda d: cf.fit_series("y ~ x", d).intervention("law"), "no predictor 'law'"),
         (lambda d: cf.fit_series("y ~ law", d).intervention("law", baseline=1), "no past without"),
         (lambda d: cf.fit_series("y ~ x", d).margins(), "carries on"),
-        (lambda d: cf.fit_series("y ~ x", d).save("model.json"), "last rows"),
+        (lambda d: cf.fit_series("y ~ x", d, [3], warmup=2), "longest lag"),
+        (lambda d: cf.fit_series("y ~ x", d, [], exposure="size", feedback="rates"), "needs past_counts"),
     ],
 )
 def test_what_a_series_cannot_do_is_refused_with_the_reason(data, call, message):

@@ -73,10 +73,23 @@ def register(subparsers: Any) -> None:
     flag("--family", help="auto (default), poisson or negbin")
     flag("--exposure", metavar="COLUMN", help="the size of each period")
     flag("--feedback", help="counts (default), or rates to divide the past by its exposure")
+    flag("--warmup", type=int, metavar="N", help="first periods that serve only as a past (default: the longest lag)")
+    flag("--theta", type=float, help="hold the negative binomial's theta fixed")
+    flag("--cov", help="model, or HC0 to HC3 (default: robust for auto, else model)")
     flag("--where", metavar="CONDITION", help="fit only these rows")
+    flag("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
+    flag("--explain", action="store_true", help="add the result in plain language")
+    flag("--report", metavar="FILE", help="write a report as one HTML file")
+    flag("--save", metavar="FILE", help="save the model as JSON, for countfit forecast")
     flag("--forecast", type=int, metavar="STEPS", help="add a forecast, which --plot then draws")
     flag("--new", metavar="FILE", help="the future predictors: a row for each step, or one for all")
     flag("--intervention", metavar="COLUMN", help="add the effect of a change in it, which --plot then draws")
+
+    flag = command(forecast, "MODEL STEPS", "forecast from a saved series", "cases.json 6", plots=False)
+    flag("model", metavar="MODEL", help="the file that countfit series --save wrote")
+    flag("steps", type=int, metavar="STEPS")
+    flag("--new", metavar="FILE", help="the future predictors: a row for each step, or one for all")
+    flag("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
 
     flag = command(events, "DATA COLUMN --end TIME", "fit events that trigger more", "thefts.csv date --end 2024-12-31")
     flag("column", metavar="COLUMN", help="when each event happened")
@@ -85,6 +98,8 @@ def register(subparsers: Any) -> None:
     flag("--resolution", type=float, metavar="STEP", help="to which the times were rounded (default: detected)")
     flag("--degrees", nargs=2, metavar=("LAT", "LON"), help="the columns of each event's place on the globe")
     flag("--planar", nargs=2, metavar=("X", "Y"), help="or on a flat map")
+    flag("--bandwidth", type=float, metavar="WIDTH", help="of the background's map; inf is even (default: likeliest)")
+    flag("--save", metavar="FILE", help="save the model as JSON")
 
 
 def rate(arguments: Namespace) -> str:
@@ -125,34 +140,59 @@ def _limits(arguments: Namespace, make: Any) -> str:
 def series(arguments: Namespace) -> str:
     if arguments.new is not None and arguments.forecast is None:
         raise cf.CountfitError("--new holds the predictors of a forecast. Add --forecast STEPS.")
-    options = _given(arguments, "time past_counts past_means season harmonics family exposure feedback where")
-    fit = cf.fit_series(arguments.formula, read_data(arguments), **options)
-    document, more = _fit_document(fit), []
+    if arguments.plot and arguments.forecast is not None and arguments.intervention is not None:
+        raise cf.CountfitError("--plot draws the forecast or the intervention. Run the command once for each.")
+    names = "time past_counts past_means season harmonics family exposure feedback warmup theta cov where"
+    fit, level = cf.fit_series(arguments.formula, read_data(arguments), **_given(arguments, names)), arguments.level
+    document, more = _fit_document(fit, level), []
     draw: Any = fit.plot
+    if arguments.explain:
+        document["explanation"] = fit.explain(level)
+        more.append(repr(document["explanation"]))
     if arguments.intervention is not None:
-        effect = fit.intervention(arguments.intervention)
+        effect = fit.intervention(arguments.intervention, level)
         numbers = {name: value for name, value in vars(effect).items() if name != "table"}
         document["intervention"] = numbers | {"immediate": vars(effect.immediate)}
         more.append(repr(effect))
         draw = effect.plot
     if arguments.forecast is not None:
-        ahead = fit.forecast(arguments.forecast, arguments.new)
+        ahead = fit.forecast(arguments.forecast, arguments.new, level)
         document["forecast"] = _records(ahead)
-        shown = ahead.round({"estimate": 2}).to_string(
-            index=False, formatters=dict.fromkeys(["low", "high"], "{:.0f}".format)
-        )
-        more.append(f"Forecast, with 95% intervals\n{shown}")
-        draw = partial(fit.plot, "forecast", steps=arguments.forecast, new=arguments.new)
-    return _output(arguments, fit, document, more, draw)
+        more.append(_forecast_text(ahead, level))
+        draw = partial(fit.plot, "forecast", steps=arguments.forecast, new=arguments.new, level=level)
+    output = _output(arguments, fit.summary(level), document, more, draw)
+    if arguments.report:
+        fit.report(arguments.report, level)
+    if arguments.save:
+        fit.save(arguments.save)
+    return output
+
+
+def forecast(arguments: Namespace) -> str:
+    if not isinstance(fit := cf.load(arguments.model), cf.SeriesFit):
+        raise cf.CountfitError(f"{arguments.model} holds no series. Give the file that countfit series --save wrote.")
+    ahead = fit.forecast(arguments.steps, arguments.new, arguments.level)
+    return as_json({"forecast": _records(ahead)}) if arguments.json else _forecast_text(ahead, arguments.level)
+
+
+def _forecast_text(ahead: Any, level: float) -> str:
+    whole = dict.fromkeys(["low", "high"], "{:.0f}".format)
+    shown = ahead.round({"estimate": 2}).to_string(index=False, formatters=whole)
+    return f"Forecast, with {100 * level:g}% intervals\n{shown}"
 
 
 def events(arguments: Namespace) -> str:
     if arguments.degrees and arguments.planar:
         raise cf.CountfitError("The places are on the globe or on a flat map. Give --degrees or --planar, not both.")
     (times, *coords), notes = _columns(arguments, arguments.column, *(arguments.degrees or arguments.planar or ()))
-    options = _given(arguments, "end start resolution") | ({"planar": bool(arguments.planar)} if coords else {})
+    options = _given(arguments, "end start resolution bandwidth") | (
+        {"planar": bool(arguments.planar)} if coords else {}
+    )
     fit = cf.fit_events(times, coords=coords or None, **options)
-    return _output(arguments, fit, _fit_document(fit), notes, lambda: fit.plot("map" if coords else "intensity"))
+    output = _output(arguments, fit, _fit_document(fit), notes, lambda: fit.plot("map" if coords else "intensity"))
+    if arguments.save:
+        fit.save(arguments.save)
+    return output
 
 
 def _moment(text: str) -> float | str:
@@ -185,14 +225,14 @@ def _records(table: Any) -> Any:
     return table.astype(dates).to_dict("records")
 
 
-def _fit_document(fit: Any) -> dict[str, Any]:
+def _fit_document(fit: Any, level: float = 0.95) -> dict[str, Any]:
     findings = [finding.to_dict() for finding in fit.findings]
-    return {"glance": fit.glance(), "tidy": _records(fit.tidy()), "findings": findings}
+    return {"glance": fit.glance(), "tidy": _records(fit.tidy(level=level)), "findings": findings}
 
 
 def _output(arguments: Namespace, result: Any, document: dict[str, Any], more: Any = (), draw: Any = None) -> str:
+    check_outputs(list(_given(arguments, "data new").values()), *_given(arguments, "plot report save").values())
     if path := getattr(arguments, "plot", None):
-        check_outputs(list(_given(arguments, "data new").values()), path)
         if (kind := Path(path).suffix.lower()[1:]) not in _PICTURES:
             raise cf.CountfitError(f"--plot must end in .png, .svg or .pdf, and {path!r} does not.")
         (draw or result.plot)().savefig(picture := BytesIO(), format=kind, dpi=150)

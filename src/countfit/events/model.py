@@ -1,7 +1,9 @@
 """`EventsFit`: a fitted self-exciting process, and every question that can be put to it."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from scipy import special
 from countfit.api.model import numerical
 from countfit.design.options import check_choice, check_level, check_seed
 from countfit.errors import CountfitError
+from countfit.events.document import SavedEvents, as_text
 from countfit.events.process import Process
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
@@ -18,6 +21,7 @@ from countfit.numerics.tails import critical_value
 from countfit.present.display import Display, Grid
 from countfit.present.summary import Findings
 from countfit.rates.shown import Shown
+from countfit.writing import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,8 +35,15 @@ class EventsFit(Shown):
     deviation of their offset along either axis) and `loglik`.
     """
 
-    def __init__(self, process: Process, order: Array, findings: tuple[Finding, ...], notes: tuple[str, ...]) -> None:
-        self._process, self._order, self._notes = process, order, notes
+    def __init__(
+        self,
+        process: Process,
+        order: Array,
+        findings: tuple[Finding, ...],
+        notes: tuple[str, ...],
+        saved: SavedEvents | None = None,
+    ) -> None:
+        self._process, self._order, self._notes, self._saved = process, order, notes, saved
         self.background, self.branching, self.decay, *spread = map(float, np.exp(process.best.point))
         self.spread = spread[0] if spread else None
         self.bandwidth = None if process.best.bandwidth is None else float(process.best.bandwidth)
@@ -51,6 +62,8 @@ class EventsFit(Shown):
     @numerical
     def glance(self) -> dict[str, Any]:
         """Statistics of the whole fit. `ks_p_value` tests the residuals, and is generous since they were fitted."""
+        if self._saved is not None:
+            return dict(self._saved.glance)
         best, n = self._process.best, len(self._order)
         # On the rescaled clock, the events of a right model are those of a Poisson process of rate 1.
         uniform = np.sort(-np.expm1(-self._process.residuals()))
@@ -74,7 +87,9 @@ class EventsFit(Shown):
         With `coords`, a place for each time or one time for all places, it is also per unit of area. After the end
         it assumes that nothing more has happened.
         """
-        process = self._process
+        if self._saved is not None and times is not None and coords is None:
+            return self._saved.intensity(self._process.clock.elapsed("times", times))
+        process = self._history
         if times is None and coords is None:
             return self._as_given(process.intensity(process.times))
         at = process.clock.elapsed("times", times)
@@ -90,11 +105,11 @@ class EventsFit(Shown):
     @numerical
     def residuals(self) -> Array:
         """The events expected between each one and the one before. Under the model they are exponential with mean 1."""
-        return self._as_given(self._process.residuals())
+        return self._as_given(self._history.residuals())
 
     def triggered(self) -> Array:
         """Each event's chance of having been triggered by an earlier one."""
-        return self._as_given(self._process.best.triggered)
+        return self._as_given(self._history.best.triggered)
 
     @numerical
     def simulate(self, seed: Any = 0) -> pd.DataFrame:
@@ -107,7 +122,35 @@ class EventsFit(Shown):
         from countfit.events import plots  # Matplotlib takes a third of a second to load.
 
         drawers = {"intensity": plots.intensity, "residuals": plots.residuals, "map": plots.background_map}
-        return drawers[check_choice("kind", kind, drawers)](self._process, ax)
+        return drawers[check_choice("kind", kind, drawers)](self._history, ax)
+
+    def predict(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Refused: there are no rows to predict."""
+        raise CountfitError("A process of events has no rows to predict. Use intensity() or simulate().")
+
+    def predict_interval(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Refused, as `predict` is."""
+        self.predict()
+
+    def save(self, path: Any) -> Path:
+        """Write the model as JSON that lists no events. `countfit.load` opens it."""
+        return write_atomically(path, self.to_json())
+
+    @numerical
+    def to_json(self) -> str:
+        """What `save` writes."""
+        if self._saved is not None:
+            return as_text(self._saved)
+        process = self._process
+        excess = process.intensity(np.nextafter([process.clock.length], np.inf))[0] - self.background
+        law = replace(process, times=np.zeros(0), places=None, best=replace(process.best, triggered=np.zeros(0)))
+        return as_text(SavedEvents(law, float(excess), self.glance(), tuple(self.findings), self._notes))
+
+    @property
+    def _history(self) -> Process:
+        if self._saved is not None:
+            raise CountfitError("A saved process holds no events, and this needs them. Use cf.fit_events again.")
+        return self._process
 
     def _as_given(self, values: Array) -> Array:
         placed = np.empty(len(values))

@@ -24,11 +24,12 @@ class Dynamics:
     harmonics: int | None
     # "counts" or "rates": whether the past enters as it was, or over its exposure.
     feedback: str
+    warmup: int | None = None
 
     @property
     def depth(self) -> int:
         """How many first rows serve only as a past."""
-        return max((0, *self.past_counts, *self.past_means))
+        return max((self.warmup or 0, *self.past_counts, *self.past_means))
 
     @property
     def count_terms(self) -> list[str]:
@@ -37,6 +38,11 @@ class Dynamics:
     @property
     def mean_terms(self) -> list[str]:
         return [f"past_mean[{lag}]" for lag in self.past_means]
+
+    @property
+    def terms(self) -> list[str]:
+        """The names of all the columns that it adds, in order."""
+        return [*self.waves(np.zeros(0)), *self.count_terms, *self.mean_terms]
 
     def waves(self, periods: Array) -> dict[str, Array]:
         """A sine and a cosine for each harmonic that the periods are close enough together to show."""
@@ -51,7 +57,9 @@ class Dynamics:
         return columns
 
 
-def make_dynamics(past_counts: Any, past_means: Any, season: Any, harmonics: Any, feedback: Any) -> Dynamics:
+def make_dynamics(
+    past_counts: Any, past_means: Any, season: Any, harmonics: Any, feedback: Any, warmup: Any
+) -> Dynamics:
     counts, means = _lags("past_counts", past_counts, MAX_LAG), _lags("past_means", past_means, MAX_MEAN_LAG)
     if means and not counts:
         raise CountfitError("past_means carry on what past counts began, so they need past_counts=[1] too.")
@@ -63,7 +71,11 @@ def make_dynamics(past_counts: Any, past_means: Any, season: Any, harmonics: Any
             raise CountfitError("harmonics shape a season, so they need its length too, as in season=12.")
         harmonics = check_whole("harmonics", harmonics, 1, min(int(max(lengths) // 2), MAX_TERMS))
     feedback = check_choice("feedback", feedback, ["counts", "rates"])
-    return Dynamics(counts, means, tuple(map(float, lengths)), harmonics, feedback)
+    if feedback == "rates" and not counts:
+        raise CountfitError('feedback="rates" says how past counts enter, so it needs past_counts=[1] too.')
+    if warmup is not None:
+        warmup = check_whole("warmup, which covers the longest lag,", warmup, max((0, *counts, *means)))
+    return Dynamics(counts, means, tuple(map(float, lengths)), harmonics, feedback, warmup)
 
 
 def _listed(option: str, value: Any) -> list[Any]:

@@ -17,6 +17,8 @@ from countfit.errors import CountfitError, counted
 from countfit.estimation.estimate import estimate
 from countfit.families import FAMILIES
 from countfit.findings import Finding
+from countfit.formula.evaluate import columns_in
+from countfit.formula.tree import Name
 from countfit.inference.covariance import with_chosen_covariance
 from countfit.inference.likelihoods import totals
 from countfit.numerics.arrays import Array
@@ -25,7 +27,8 @@ from countfit.result import Result
 from countfit.series import checks
 from countfit.series.dynamics import Dynamics, with_columns
 from countfit.series.feedback import with_past_means
-from countfit.series.timeline import in_time_order, labels_of
+from countfit.series.outlook import Outlook
+from countfit.series.timeline import Calendar, in_time_order, labels_of
 from countfit.structures.plain import Model
 
 # On the boundary, this is the 5% point of the likelihood ratio.
@@ -52,6 +55,22 @@ class Series:
     @property
     def fitted(self) -> Target:
         return Target(self.result, self.rows)
+
+    def outlook(self, first: int | None = None) -> Outlook:
+        """From just before the period at `first`, by default the one after the last."""
+        dynamics, time, table = self.dynamics, self.encoding.formula.time, self.filtered.table
+        first = len(self.periods) if first is None else first
+        counts, means = (
+            history[first - max(lags, default=0) : first]
+            for history, lags in ((self.count_history, dynamics.past_counts), (self.mean_history, dynamics.past_means))
+        )
+        seen = [self.rows.numbers[name][0][-1:][0] for name in dynamics.count_terms + dynamics.mean_terms]
+        past = (self.result, dynamics, self.encoding, first, counts, means, np.array(seen, dtype=float))
+        if time is None or first < len(self.periods):
+            return Outlook(*past)
+        inputs = self.encoding.formula.inputs if isinstance(time, Name) else ()
+        clocks = tuple(name for name in inputs if isinstance(time, Name) and table.find(name) == table.find(time.name))
+        return Outlook(*past, Calendar.of(self.labels), tuple(columns_in(time, table)), clocks)
 
 
 def run(spec: ModelSpec, dynamics: Dynamics, table: Table) -> Series:

@@ -11,21 +11,20 @@ from countfit.data.table import Selection
 from countfit.design.options import check_whole
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted, listed
-from countfit.formula.evaluate import columns_in
 from countfit.formula.tree import Name
-from countfit.series.fitting import Series
+from countfit.series.outlook import Outlook
 from countfit.series.paths import Course, central
-from countfit.series.timeline import following, labels_of
+from countfit.series.timeline import labels_of
 
 MAX_STEPS = 10_000
 
 
 def forecast(
-    series: Series, steps: Any, new: Any, level: float, paths: int, generator: np.random.Generator
+    outlook: Outlook, steps: Any, new: Any, level: float, paths: int, generator: np.random.Generator
 ) -> pd.DataFrame:
     steps = check_whole("steps", steps, 1, MAX_STEPS)
-    inputs, labels = _future(series, steps, new)
-    course = Course.through(series, len(series.periods), inputs)
+    inputs, labels = _future(outlook, steps, new)
+    course = Course.through(outlook, inputs)
     # Each path's mean, and not its count, is averaged: that is steadier, and exact for the first step.
     expected = [means.mean() for means, _ in course.run(paths, generator, uncertain=False)]
     low, high = np.transpose([central(counts, level) for _, counts in course.run(paths, generator, uncertain=True)])
@@ -35,10 +34,10 @@ def forecast(
     return table
 
 
-def _future(series: Series, steps: int, new: Any) -> tuple[Selection, "pd.Index[Any] | None"]:
+def _future(outlook: Outlook, steps: int, new: Any) -> tuple[Selection, "pd.Index[Any] | None"]:
     """The predictors of the periods to come, in order, and those periods' labels."""
-    formula = series.encoding.formula
-    time, labels = formula.time, None if formula.time is None else following(series.labels, steps)
+    formula = outlook.encoding.formula
+    time, labels = formula.time, None if outlook.calendar is None else outlook.calendar.following(steps)
     given = None if new is None else Selection(as_table(new))
     if given is not None and len(given) not in (1, steps):
         raise CountfitError(
@@ -46,7 +45,7 @@ def _future(series: Series, steps: int, new: Any) -> tuple[Selection, "pd.Index[
             "row to hold for all."
         )
     if given is not None and len(given) == steps and labels is not None and time is not None:
-        if all(name in given.table for name in columns_in(time, series.filtered.table)):
+        if all(name in given.table for name in outlook.time_columns):
             given = _in_order(given, labels_of(Rows(given, 1), time), labels)
     elif given is not None and labels is not None and isinstance(time, Name) and time.name in given.table:
         raise CountfitError(f"One row of new stands for all steps, so it cannot hold {time.name!r}. Leave that out.")
@@ -55,11 +54,7 @@ def _future(series: Series, steps: int, new: Any) -> tuple[Selection, "pd.Index[
     for name in formula.inputs:
         if given is not None and name in given.table:
             columns[name] = to_series(given.column(name)).array.repeat(steps // len(given))
-        elif (
-            labels is not None
-            and isinstance(time, Name)
-            and series.filtered.table.find(name) == series.filtered.table.find(time.name)
-        ):
+        elif labels is not None and name in outlook.time_inputs:
             columns[name] = labels
     if lacking := [name for name in formula.inputs if name not in columns]:
         raise CountfitError(

@@ -97,7 +97,7 @@ def intervention(
     span = slice(first, first + (most if periods is None else check_whole("periods", periods, 1, min(most, MAX_STEPS))))
     frame = frame.set_axis(selection.index).iloc[span]
     without = frame.assign(**{own[0]: values.iloc[np.zeros(len(frame), dtype=int)].array})
-    actual, course = (Course.through(series, first, Selection(as_table(each))) for each in (frame, without))
+    actual, course = (Course.through(series.outlook(first), Selection(as_table(each))) for each in (frame, without))
 
     expected = np.array([means.mean() for means, _ in course.run(paths, generator, uncertain=False)])
     totals, limits = np.zeros(paths), []
@@ -121,7 +121,7 @@ def intervention(
 
 def _immediate(actual: Course, without: Course, variable: str, level: float) -> Contrast:
     """In the first period in which the terms differ, the past is still the same."""
-    result, changes = actual.series.result, actual.columns - without.columns
+    result, changes = actual.outlook.result, actual.columns - without.columns
     if not changes.any() or (actual.offset != without.offset).any():
         raise CountfitError(f"{variable!r} must change a term of the formula in these periods, and not the exposure.")
     weights = dict(zip(result.parts["count"].names, changes[changes.any(axis=1).argmax()].tolist(), strict=True))

@@ -1,7 +1,9 @@
 """`fit_series`, and the questions that can be put to what it returns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -13,21 +15,26 @@ from countfit.data.sources import as_table
 from countfit.design.encode import FittedData
 from countfit.design.options import check_choice, check_level, check_seed, check_whole, make_spec
 from countfit.diagnostics import frequencies
-from countfit.errors import CountfitError, counted
+from countfit.errors import CountfitError
 from countfit.findings import Finding
 from countfit.inference.records import Contrast
 from countfit.inference.terms import term_tests
 from countfit.numerics.arrays import Array
 from countfit.prediction.distribution import Distribution
-from countfit.present.display import capitalised, display_of
+from countfit.present.methods import reading_code
 from countfit.present.paper import PaperTable
+from countfit.present.prose import Prose
 from countfit.present.summary import Findings, Summary
-from countfit.series import checks
+from countfit.series import checks, telling
+from countfit.series.document import SavedSeries, as_text
 from countfit.series.dynamics import make_dynamics
 from countfit.series.fitting import Series, run
 from countfit.series.forecast import forecast
 from countfit.series.intervention import Intervention, intervention
+from countfit.series.outlook import Outlook
 from countfit.series.timeline import positions_of
+from countfit.storage.document import Saved
+from countfit.writing import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,9 +44,6 @@ _OF_ANY_FIT = ("coefficients", "frequencies", "rootogram", "residuals", "qq")
 _CARRIES_ON = "a change in one period carries on into the next. Use intervention() or forecast()"
 _REFUSED = {
     **dict.fromkeys(["margins", "effects", "ratios"], _CARRIES_ON),
-    **dict.fromkeys(
-        ["save", "to_json"], "it forecasts from its last rows, which a saved model must not hold. Fit it again"
-    ),
     "predict_interval": "its intervals depend on how far ahead a period is. Use forecast()",
     "influence": "no period can be left out of one. Look at residuals() or augment()",
 }
@@ -57,6 +61,7 @@ def fit_series(
     season: float | Sequence[float] | None = None,
     harmonics: int | None = None,
     feedback: str = "counts",
+    warmup: int | None = None,
     theta: float | None = None,
     categorical: Sequence[str] | None = None,
     reference: Mapping[str, Any] | None = None,
@@ -81,17 +86,19 @@ def fit_series(
         The length of a cycle in periods, or several; and how many pairs of a sine and a cosine shape each (2).
     feedback
         ``"rates"`` divides each past count and mean by its exposure, as suits an exposure that changes much.
+    warmup
+        How many first periods serve only as a past; by default, the longest lag. Fits to be compared need the same.
     cov
         ``"model"``, or ``"HC0"`` to ``"HC3"``.
     """
     if unknown:
         raise CountfitError(
             f"fit_series has no option {next(iter(unknown))!r}. Its options are past_counts, past_means, family, time, "
-            "exposure, season, harmonics, feedback, theta, categorical, reference, where and cov."
+            "exposure, season, harmonics, feedback, warmup, theta, categorical, reference, where and cov."
         )
     check_choice("For a series, family", family, ["auto", "poisson", "negbin"])
     check_choice("For a series, cov", "model" if cov is None else cov, ["model", "HC0", "HC1", "HC2", "HC3"])
-    dynamics = make_dynamics(past_counts, past_means, season, harmonics, feedback)
+    dynamics = make_dynamics(past_counts, past_means, season, harmonics, feedback, warmup)
     columns = {"time": time, "exposure": exposure, "categorical": categorical, "reference": reference}
     spec = make_spec(formula, family=family, theta=theta, where=where, cov=cov, **columns)
     with numerical_work():
@@ -103,11 +110,14 @@ def fit_series(
 class SeriesFit:
     """A fitted series. What is given for each row is in the table's order, and is conditional on that row's past."""
 
-    def __init__(self, series: Series) -> None:
-        self._series = series
+    def __init__(self, source: Series | SavedSeries) -> None:
+        self._source = source
         # Given their past the periods are ordinary rows, so an ordinary fit answers whatever holds that past fixed.
-        rows = series.rows.take(np.argsort(positions_of(series.rows)))
-        self._given_past = Fit(series.result, FittedData(rows, series.filtered))
+        if isinstance(source, SavedSeries):
+            self._given_past = Fit(source.regression.result, None, source.regression)
+        else:
+            rows = source.rows.take(np.argsort(positions_of(source.rows)))
+            self._given_past = Fit(source.result, FittedData(rows, source.filtered))
 
     def refit(self, formula: str | None = None, **changes: Any) -> "SeriesFit":
         """A fit of the same data with another formula or other options. None restores an option's default."""
@@ -131,7 +141,7 @@ class SeriesFit:
     @property
     def persistence(self) -> float:
         """The sum of the coefficients of the past: the share of a lasting shift in the log count that is passed on."""
-        return float(checks.past_weights(self._series.result, self._series.dynamics).sum())
+        return float(checks.past_weights(self._outlook.result, self._outlook.dynamics).sum())
 
     def tidy(self, exponentiate: bool = False, level: float = 0.95, ci: str = "wald") -> pd.DataFrame:
         """One row per coefficient, with its standard error, test and Wald interval."""
@@ -148,22 +158,14 @@ class SeriesFit:
     @numerical
     def summary(self, level: float = 0.95) -> Summary:
         """What `print(fit)` shows: ratios for the predictors, and coefficients for the season and the past."""
-        series, statistics = self._series, self._given_past._statistics
-        ratios, plain = (display_of(series.result, statistics, each, check_level(level)) for each in (True, False))
-        n_own = len(series.encoding.layouts["count"].names)
-        first = int(series.encoding.layouts["count"].has_intercept)
-        caption = "Predictors: the effect in the same period, before the past carries it on."
-        grids = [
-            replace(ratios.grids[0], caption=caption, rows=ratios.grids[0].rows[first:n_own]),
-            replace(plain.grids[0], rows=plain.grids[0].rows[:first] + plain.grids[0].rows[n_own:]),
-        ]
-        depth = series.dynamics.depth
-        periods = f"{len(series.rows):,}" + (f", after {depth:,} used only as a past" if depth else "")
-        if series.result.n_dropped:
-            periods += f" ({counted(series.result.n_dropped, 'row')} left out)"
-        lines = [("Periods", periods), ("Persistence", f"{self.persistence:.3f} (shocks fade if it is below 1)")]
-        title = capitalised(ratios.title.replace(" regression of ", " autoregression of ", 1))
-        return Summary(replace(ratios, title=title, grids=grids, summary=lines[: 1 + bool(depth)] + ratios.summary[1:]))
+        return Summary(telling.display(self._outlook, self._given_past._statistics, check_level(level)))
+
+    @numerical
+    def explain(self, level: float = 0.95) -> Prose:
+        """The result in plain language, as text."""
+        if isinstance(self._source, SavedSeries) and level == 0.95:
+            return Prose(self._source.regression.explanation)
+        return telling.explanation(self._series, self._series.result.findings, check_level(level))
 
     @numerical
     def forecast(
@@ -175,7 +177,7 @@ class SeriesFit:
         simulated `paths`, and includes the uncertainty of the estimates.
         """
         paths = check_whole("paths", paths, 100, MAX_PATHS)
-        return forecast(self._series, steps, new, check_level(level), paths, check_seed(seed))
+        return forecast(self._outlook, steps, new, check_level(level), paths, check_seed(seed))
 
     @numerical
     def intervention(
@@ -203,10 +205,11 @@ class SeriesFit:
         return checks.autocorrelation(series.fitted, series.dynamics, lags)
 
     @numerical
-    def predict(self, new: Any = None, type: str = "response") -> Array:
+    def predict(self, new: Any = None, type: str = "response", random: bool = True) -> Array:
         """Each row's expected count, or with ``type="link"`` its log. NaN for the rows that have no past."""
         if new is not None:
             raise CountfitError("A new row's count depends on the periods before it. Use forecast(steps, new).")
+        self._outlook.result.using(random)
         series, kind = self._series, check_choice("type", type, ["response", "link"])
         values = np.full(series.filtered.table.n_rows, np.nan)
         values[positions_of(series.rows)] = series.fitted.predict(kind)[0]
@@ -235,7 +238,7 @@ class SeriesFit:
     @numerical
     def anova(self) -> pd.DataFrame:
         """A Wald test of each term."""
-        return term_tests(self._series.result, None)
+        return term_tests(self._outlook.result, None)
 
     @numerical
     def check(self) -> list[Finding]:
@@ -262,11 +265,62 @@ class SeriesFit:
             return plots.autocorrelation(self.autocorrelation(**options), ax)
         return plots.fitted(self._series, ax) if kind == "series" else self._given_past.plot(kind, ax, **options)
 
+    def report(self, path: Any, level: float = 0.95) -> Path:
+        """Write one HTML file with findings, prose, tables, plots, methods and code. A plot shows the counts."""
+        return write_atomically(path, self.report_html(level))
+
+    @numerical
+    def report_html(self, level: float = 0.95, data: str | None = None) -> str:
+        """What `report` writes. `data` is as in `code`."""
+        from countfit.series.report import report_html
+
+        return report_html(self._series, self.summary(level).display, self.check(), self.code(data), level)
+
+    def code(self, data: str | None = None) -> str:
+        """Python code that makes this fit again. `data` is the code that sets the variable of that name."""
+        origin = self._source.filtered.table.origin if isinstance(self._source, Series) else None
+        return telling.code(self._outlook, reading_code(origin) if data is None else data)
+
+    def save(self, path: Any) -> Path:
+        """Write the model as JSON, with the last counts that a forecast needs. `countfit.load` opens it."""
+        return write_atomically(path, self.to_json())
+
+    @numerical
+    def to_json(self) -> str:
+        """What `save` writes."""
+        statistics = self._given_past._statistics
+        regression = Saved(self._outlook.result, statistics, str(self.explain()), statistics.glance["loglik"])
+        return as_text(SavedSeries(regression, self._outlook))
+
+    @property
+    def _series(self) -> Series:
+        if isinstance(self._source, SavedSeries):
+            raise CountfitError(
+                "A saved series holds only what a forecast needs, and this needs all its periods. Load it with its "
+                "data: cf.load(path, data)."
+            )
+        return self._source
+
+    @cached_property
+    def _outlook(self) -> Outlook:
+        return self._source.outlook if isinstance(self._source, SavedSeries) else self._source.outlook()
+
+    @staticmethod
+    def _comparable(fits: Sequence[Any]) -> list[Any]:
+        """For `compare`: each series as an ordinary fit of its periods."""
+        depths = {each._outlook.dynamics.depth if isinstance(each, SeriesFit) else 0 for each in fits}
+        if len(depths) > 1:
+            raise CountfitError(
+                "These fits start in different periods, since the first serve only as a past, so their likelihoods "
+                f"are not on one scale. Fit each with fit_series and warmup={max(depths)}."
+            )
+        return [each._given_past if isinstance(each, SeriesFit) else each for each in fits]
+
     def __getattr__(self, name: str) -> Callable[..., NoReturn]:
         if name.startswith("_") or not hasattr(Fit, name):
             raise AttributeError(f"'SeriesFit' object has no attribute {name!r}")
         reason = _REFUSED.get(
-            name, "it is made for independent rows. Print the fit, or use check(), table() and plot()"
+            name, "it is made for independent rows. Print the fit, or use explain(), check() and plot()"
         )
 
         def refuse(*arguments: Any, **options: Any) -> NoReturn:

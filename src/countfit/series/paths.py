@@ -14,7 +14,7 @@ from countfit.families.inputs import FAR, Predictors
 from countfit.numerics.arrays import Array, Reals
 from countfit.prediction.predict import PREDICTION_TYPES, Target
 from countfit.series.feedback import dense_columns
-from countfit.series.fitting import Series
+from countfit.series.outlook import Outlook
 
 # A path is held at a mean of 1e15, beyond which NumPy cannot draw a count, and is then reported as infinite.
 _TOP = 34.5
@@ -22,26 +22,24 @@ _TOP = 34.5
 
 @dataclass(frozen=True)
 class Course:
-    """Periods to run through, from the one at `first`. `columns` has a row for each, centred as the fit's are."""
+    """Periods to run through, from the outlook on. `columns` has a row for each, centred as the fit's are."""
 
-    series: Series
-    first: int
+    outlook: Outlook
     columns: Array
     offset: Array
 
     @classmethod
-    def through(cls, series: Series, first: int, inputs: Selection) -> "Course":
-        result, dynamics = series.result, series.dynamics
-        rows, usable = encode_new(series.encoding, result.family, inputs, 1)
+    def through(cls, outlook: Outlook, inputs: Selection) -> "Course":
+        result, dynamics = outlook.result, outlook.dynamics
+        rows, usable = encode_new(outlook.encoding, result.family, inputs, 1)
         if usable is not None:
             raise CountfitError(
                 f"A predictor is missing in {inputs.cite(~usable)}. Each period builds on the last, so fill it in."
             )
         n = len(rows)
-        rows.numbers.update({name: [wave] for name, wave in dynamics.waves(first + np.arange(n)).items()})
-        # Any past that the fit has seen serves to tell whether the other columns are known ground.
-        for name in dynamics.count_terms + dynamics.mean_terms:
-            rows.numbers[name] = [np.full(n, series.rows.numbers[name][0][-1:][0])]
+        rows.numbers.update({name: [wave] for name, wave in dynamics.waves(outlook.first + np.arange(n)).items()})
+        for name, value in zip(dynamics.count_terms + dynamics.mean_terms, outlook.seen_past, strict=True):
+            rows.numbers[name] = [np.full(n, value)]
         target = Target(result, rows)
         if (unknown := target.undetermined(PREDICTION_TYPES["link"])) is not None:
             raise CountfitError(
@@ -51,20 +49,17 @@ class Course:
         design = target.model.designs["count"]
         units = np.eye(len(result.parts["count"].names))
         columns = dense_columns(target.model, [design.column_slots(unit) for unit in units]).T
-        return cls(series, first, columns, np.broadcast_to(rows.offsets.get("count", 0.0), n))
+        return cls(outlook, columns, np.broadcast_to(rows.offsets.get("count", 0.0), n))
 
     def run(self, paths: int, generator: np.random.Generator, *, uncertain: bool) -> Iterator[tuple[Array, Array]]:
         """Each period's means and counts. Paths that are `uncertain` each draw parameters of their own."""
-        series, dynamics = self.series, self.series.dynamics
-        part = series.result.parts["count"]
+        outlook, dynamics = self.outlook, self.outlook.dynamics
+        part = outlook.result.parts["count"]
         parameters, log_theta = self._parameters(paths, generator, uncertain)
         coefficients = part.coordinates.centred(parameters)
         family = FAMILIES["poisson" if log_theta is None else "negbin"]
         n_fixed = len(part.names) - len(dynamics.past_counts) - len(dynamics.past_means)
-        counts, means = (
-            deque[Reals](history[self.first - dynamics.depth : self.first], dynamics.depth)
-            for history in (series.count_history, series.mean_history)
-        )
+        counts, means = (deque[Reals](history, len(history)) for history in (outlook.counts, outlook.means))
 
         def combined(weights: Array, fixed: Array, past: list[Reals]) -> Reals:
             return fixed @ weights[:n_fixed] + sum(w * value for w, value in zip(weights[n_fixed:], past, strict=True))
@@ -86,7 +81,7 @@ class Course:
 
     def _parameters(self, paths: int, generator: np.random.Generator, uncertain: bool) -> tuple[Array, Reals]:
         """The count part's parameters, a column for each path, and log theta unless the counts are Poisson."""
-        result = self.series.result
+        result = self.outlook.result
         place, drawn = result.parts["count"].place, result.parameters[:, None]
         if uncertain:
             if not np.isfinite(result.covariance).all():

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -114,18 +115,41 @@ def labels_of(rows: Rows, time: Node | None) -> "pd.Index[Any]":
     return pd.Index(to_series(value), name=name)
 
 
-def following(labels: "pd.Index[Any]", steps: int) -> "pd.Index[Any] | None":
-    """The next labels; None where they cannot be told, as for categories."""
-    ahead = np.arange(1, steps + 1)
-    if isinstance(labels, pd.DatetimeIndex):
-        months = (labels.year * 12 + labels.month).to_numpy()
-        stride, is_end = int(months[-1] - months[-2]), labels.is_month_end.all()
-        if stride and (is_end or (labels.day == labels.day[0]).all()):
-            offset = pd.offsets.MonthEnd(stride) if is_end else pd.DateOffset(months=stride)
-            return pd.DatetimeIndex([labels[-1] + offset * int(step) for step in ahead], name=labels.name)
-        return pd.Index(labels[-1] + (labels[-1] - labels[-2]) * pd.Index(ahead), name=labels.name)
-    if labels.dtype.kind not in "fiu":
-        return None
-    values = labels.to_numpy(float if labels.dtype.kind == "f" else np.int64)
-    stride = (values[-1] - values[0]) / (len(values) - 1)
-    return pd.Index((values[-1] + ahead * stride).astype(values.dtype), name=labels.name)
+@dataclass(frozen=True)
+class Calendar:
+    """How the labels of the periods go on."""
+
+    name: str
+    # "month_ends", "months", "microseconds", "whole" or "fractions": what the stride counts.
+    unit: str
+    # A number, or a date as text.
+    last: Any
+    stride: float
+
+    @classmethod
+    def of(cls, labels: "pd.Index[Any]") -> "Calendar | None":
+        """None where the next labels cannot be told, as for categories."""
+        name = str(labels.name)
+        if isinstance(labels, pd.DatetimeIndex):
+            months = (labels.year * 12 + labels.month).to_numpy()
+            stride, is_end, last = int(months[-1] - months[-2]), labels.is_month_end.all(), labels[-1].isoformat()
+            if stride and (is_end or (labels.day == labels.day[0]).all()):
+                return cls(name, "month_ends" if is_end else "months", last, stride)
+            return cls(name, "microseconds", last, (labels[-1] - labels[-2]) // pd.Timedelta(microseconds=1))
+        if labels.dtype.kind not in "fiu":
+            return None
+        first, last = labels[[0, -1]].tolist()
+        return cls(name, "fractions" if labels.dtype.kind == "f" else "whole", last, (last - first) / (len(labels) - 1))
+
+    def following(self, steps: int) -> "pd.Index[Any]":
+        ahead = np.arange(1, steps + 1)
+        if self.unit in ("whole", "fractions"):
+            stride = round(self.stride) if self.unit == "whole" else self.stride
+            return pd.Index(self.last + ahead * stride, name=self.name)
+        units: dict[str, Any] = {
+            "month_ends": pd.offsets.MonthEnd(),
+            "months": pd.DateOffset(months=1),
+            "microseconds": pd.Timedelta(microseconds=1),
+        }
+        last, unit = pd.Timestamp(self.last), units[self.unit]
+        return pd.DatetimeIndex([last + unit * (int(self.stride) * int(step)) for step in ahead], name=self.name)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -39,15 +40,22 @@ def fingerprint(result: Result, rows: Rows) -> float:
     return deviance if result.is_glm else loglik
 
 
-def as_text(saved: Saved) -> str:
-    model = strict(
+def as_text(saved: Saved, **more: Any) -> str:
+    """`more` is what another kind of model adds to a regression."""
+    return sealed(
         {
             **result_data(saved.result),
             "statistics": statistics_data(saved.statistics),
             "explanation": saved.explanation,
             "fingerprint": saved.fingerprint,
-        }
+            **more,
+        },
+        is_small=len(saved.result.parameters) < 100,
     )
+
+
+def sealed(model: dict[str, Any], *, is_small: bool) -> str:
+    model = strict(model)
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -55,7 +63,6 @@ def as_text(saved: Saved) -> str:
         "checksum": checksum(model),
         "model": model,
     }
-    is_small = len(saved.result.parameters) < 100
     text = json.dumps(document, allow_nan=False, indent=1 if is_small else None) + "\n"
     if len(text) > MAX_BYTES:
         raise CountfitError(
@@ -69,7 +76,16 @@ def checksum(model: Any) -> str:
     return sha256(json.dumps(model, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()).hexdigest()
 
 
-def read_saved(path: Any) -> Saved:
+def read_regression(model: Any) -> Saved:
+    return Saved(
+        read_result(model),
+        read_statistics(model["statistics"]),
+        typed(model["explanation"], str),
+        real(model["fingerprint"]),
+    )
+
+
+def read_saved(path: Any, read: Callable[[Any], Any] = read_regression) -> Any:
     file = as_path(path)
     try:
         if not file.is_file():
@@ -81,10 +97,10 @@ def read_saved(path: Any) -> Saved:
         content = file.read_bytes()
     except OSError as error:
         raise CountfitError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
-    return from_text(content, file.name)
+    return from_text(content, file.name, read)
 
 
-def from_text(content: str | bytes, name: str) -> Saved:
+def from_text(content: str | bytes, name: str, read: Callable[[Any], Any] = read_regression) -> Any:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
@@ -103,12 +119,7 @@ def from_text(content: str | bytes, name: str) -> Saved:
         require(type(number) is int and number == VERSION, "version")
         model = document["model"]
         require(checksum(model) == document["checksum"], "content")
-        return Saved(
-            read_result(model),
-            read_statistics(model["statistics"]),
-            typed(model["explanation"], str),
-            real(model["fingerprint"]),
-        )
+        return read(model)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0].rstrip(".")
         raise CountfitError(f"{name} is damaged, or was edited: {reason[:200]}. Save the model again.") from None
