@@ -65,8 +65,9 @@ def test_times_rounded_to_days_still_give_the_truth():
 def test_a_hot_spot_is_not_taken_for_triggering():
     tables = [processes.events(500, seed, spread=0.2, hot=0.6, decay=0.5) for seed in range(12)]
     fits = [cf.fit_events(table["time"], 500, table[["x", "y"]]) for table in tables]
-    assert_allclose(np.mean([fit.tidy()["estimate"] for fit in fits], axis=0), [1, 0.5, 0.5, 0.2], rtol=0.07)
+    assert_allclose(np.mean([fit.tidy()["estimate"] for fit in fits], axis=0), [1, 0.5, 0.5, 0.2], rtol=0.04)
     assert covered(fits, [1, 0.5, 0.5, 0.2]) > 0.85
+    assert all(fit.glance()["converged"] for fit in fits)
 
 
 def test_wide_faint_triggering_is_found_or_said_to_be_out_of_reach(monkeypatch):

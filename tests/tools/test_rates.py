@@ -113,6 +113,29 @@ def test_estimated_limits_give_false_alarms_at_their_rate(make, theta):
     assert 1 / chart.theta == pytest.approx(1 / (theta or math.inf), abs=0.01)
 
 
+@pytest.mark.parametrize(("mean", "theta"), [(20, 4), (300, 30)])
+def test_a_short_baseline_gives_no_more_false_alarms_than_it_says(mean, theta):
+    law, rng = stats.nbinom(theta, theta / (theta + mean)), np.random.default_rng(0)
+    charts = [rates.control_chart(law.rvs(9, random_state=rng), baseline=8, alpha=0.05) for _ in range(60)]
+    low, high = np.transpose([chart.table[["low", "high"]].iloc[-1] for chart in charts])
+    assert np.mean(law.cdf(low - 1) + law.sf(high)) == pytest.approx(0.045, abs=0.02)
+
+
+def test_later_poisson_limits_are_those_of_the_predictive_distribution():
+    exposure = np.array([1, 2, 1.5, 0.1, 3, 40])
+    table = rates.control_chart([4, 11, 6, 0, 30, 100], exposure, baseline=3, family="poisson").table[3:]
+    law = stats.nbinom(21.5, 4.5 / (4.5 + exposure[3:]))
+    assert_allclose(table[["low", "high"]].T, [law.ppf(0.00135), law.isf(0.00135)])
+    assert table["p_value"].iloc[1] == pytest.approx(2 * law.sf(29)[1])
+
+
+@pytest.mark.parametrize("options", [{}, {"rate": 2}, {"theta": 3}, {"family": "negbin"}, {"family": "poisson"}])
+@pytest.mark.parametrize("first", [[0, 0, 0, 0, 1], [3] * 5, [0, 9, 0, 0, 2], [10**9, 2 * 10**9, 10**9 + 5] * 2])
+def test_signals_after_any_baseline_agree_with_their_p_values(first, options):
+    table = rates.control_chart([*first, 0, 2, 9, 60, 10**12], baseline=len(first), **options).table
+    assert list(table["signal"] != "") == list(table["p_value"] <= 0.0027)
+
+
 def test_outliers_do_not_widen_their_own_limits():
     y = np.random.default_rng(0).poisson(10, 30)
     y[[4, 20]] = 60, 45

@@ -2,8 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,14 @@ from countfit.data.sources import as_table
 from countfit.design.neighbours import EARTH_RADIUS, on_globe
 from countfit.design.options import check_flag
 from countfit.errors import CountfitError, counted
-from countfit.numerics.arrays import Array
+from countfit.events.likelihood import best_share
+from countfit.numerics.arrays import Array, Reals
 from countfit.rates.inputs import numbers, rows_of
 
 # So far from its centre, in km, the flat map stretches distances by 2%.
 MAX_RADIUS = 2_500
 CELLS, _SPELLS = 256, 8
+_POWERS = (1.0, 1.25, 1.5, 2.0)
 _LATITUDE = re.compile(r"(^|[^a-z])lat(itude)?($|[^a-z])", re.IGNORECASE)
 _LONGITUDE = re.compile(r"(^|[^a-z])(lon|lng|long|longitude)($|[^a-z])", re.IGNORECASE)
 
@@ -138,6 +141,14 @@ def apart(region: Region, places: Array, generator: np.random.Generator) -> tupl
     ]
 
 
+class Smoothing(NamedTuple):
+    bandwidth: float
+    # Smoothing flattens a peak, and a power above 1 raises it again.
+    power: float = 1.0
+    # The share of the background that lies evenly, where the events are too few to show a shape.
+    even: float = 0.0
+
+
 @dataclass(frozen=True)
 class Background:
     """Smooth maps of weighted events, one for each spell of time from the events of all the other spells.
@@ -162,11 +173,43 @@ class Background:
         first, second = (np.exp(-0.5 * (waves / side) ** 2) for side in self.region.size)
         maps = np.maximum(fft.idctn(spectra * np.outer(first, second), axes=(1, 2)), 0.0).reshape(-1, CELLS**2)
         # One event's worth lies everywhere, so that no place is impossible.
-        maps += 1 / CELLS**2
-        return maps * (CELLS**2 / self.region.size.prod() / maps.sum(axis=1, keepdims=True))
+        return maps + 1 / CELLS**2
 
-    def at_events(self, bandwidth: float) -> Array:
-        return self._smoothed(self.spectra.sum(axis=0) - self.spectra, bandwidth)[self.spells, self.cells]
+    def _mixed(self, shares: Array, even: float) -> Array:
+        """Per unit of area, from each cell's share of a map."""
+        return ((1 - even) * CELLS**2 * shares + even) / self.region.size.prod()
 
-    def by_cell(self, bandwidth: float) -> Array:
-        return self._smoothed(self.spectra.sum(axis=0)[None], bandwidth)[0]
+    def likeliest(self, bandwidths: list[float], offspring: Reals) -> tuple[Smoothing, Array]:
+        """The smoothing, and its density at the events. `offspring` is in units of the background's rate.
+
+        Whatever the map misses of a hot spot is taken for triggering, so its shape is fitted as well as its width.
+        """
+
+        def gain(candidate: tuple[Smoothing, Array]) -> float:
+            return float(np.log(candidate[1] + offspring).sum())
+
+        def shaped(bandwidth: float, powers: tuple[float, ...]) -> Iterator[tuple[Smoothing, Array]]:
+            maps = self._smoothed(others, bandwidth)
+            for power in powers:
+                shares = self._shares(maps**power)
+                plain, flat = self._mixed(shares, 0.0), self._mixed(shares, 1.0)
+                even = best_share(plain + offspring, flat + offspring)[0] if len(powers) > 1 else 0.0
+                yield Smoothing(bandwidth, power, even), self._mixed(shares, even)
+
+        others = self.spectra.sum(axis=0) - self.spectra
+        best = max((each for bandwidth in bandwidths for each in shaped(bandwidth, (1.0,))), key=gain)
+        if len(bandwidths) == 1 or math.isinf(best[0].bandwidth):
+            return best
+        at = bandwidths.index(best[0].bandwidth)
+        return max((each for width in bandwidths[max(at - 1, 1) : at + 1] for each in shaped(width, _POWERS)), key=gain)
+
+    def at_events(self, smoothing: Smoothing) -> Array:
+        maps = self._smoothed(self.spectra.sum(axis=0) - self.spectra, smoothing.bandwidth)
+        return self._mixed(self._shares(maps**smoothing.power), smoothing.even)
+
+    def _shares(self, maps: Array) -> Array:
+        return maps[self.spells, self.cells] / maps.sum(axis=1)[self.spells]
+
+    def by_cell(self, smoothing: Smoothing) -> Array:
+        raised = self._smoothed(self.spectra.sum(axis=0)[None], smoothing.bandwidth)[0] ** smoothing.power
+        return self._mixed(raised / raised.sum(), smoothing.even)

@@ -14,7 +14,8 @@ from countfit.numerics.linalg import inverse
 from countfit.solver.newton import Solution, Status, maximise
 
 MOST_PAIRS = 40_000_000
-_ROUNDS = 12
+# The smoothing is chosen in the first rounds only, since two that are as likely would take turns for ever.
+_ROUNDS, _CHOOSING = 12, 4
 # By the number of parameters: a gain in log-likelihood that independent events pass less than one time in twenty.
 CHANCE_GAIN = {3: 3.5, 4: 5.5}
 
@@ -82,9 +83,9 @@ def in_time(times: Array, length: float) -> Maximum:
 def in_space(times: Array, places: Array, length: float, region: Region, bandwidth: float | None) -> Maximum:
     widths = [bandwidth] if bandwidth else [math.inf, *(region.size.max() / np.geomspace(4, CELLS, 10))]
     background = Background.of(region, places, np.ones(len(times)))
-    width, density = _smoothing(background, widths, 0.0)
+    smoothing, density = background.likeliest(widths, 0.0)
     best = _maximum(None, None, density, len(times), length)
-    plain = replace(best, background_map=background.by_cell(width), bandwidth=width)
+    plain = replace(best, background_map=background.by_cell(smoothing), bandwidth=smoothing.bandwidth)
 
     def climbed(point: Array) -> Maximum:
         return _by_turns(InSpace(times, places, length, region, [], np.full(2, np.nan)), point, plain, density, widths)
@@ -104,7 +105,7 @@ def _by_turns(kernel: InSpace, point: Array, best: Maximum, density: Array, widt
     """The kernel is fitted to a fixed background, whose map is then drawn from the events that it leaves."""
     times, places, length, n = kernel.times, kernel.places, kernel.length, len(kernel.times)
     plain, cells, width = best, best.background_map, best.bandwidth
-    for _ in range(_ROUNDS):
+    for turn in range(_ROUNDS):
         if not kernel.covers(point[2:]):
             runs = gather(times, places, times, places, point[2:], max(MOST_PAIRS, 50 * n))
             if runs is None:
@@ -120,12 +121,9 @@ def _by_turns(kernel: InSpace, point: Array, best: Maximum, density: Array, widt
             return best
         point, background = best.point, Background.of(kernel.region, places, 1 - best.triggered)
         offspring = density * best.triggered / np.maximum(1 - best.triggered, 1e-15)
-        width, density = _smoothing(background, widths, offspring)
-        cells = background.by_cell(width)
+        if turn < _CHOOSING:
+            smoothing, density = background.likeliest(widths, offspring)
+        else:
+            density = background.at_events(smoothing)
+        cells, width = background.by_cell(smoothing), smoothing.bandwidth
     return replace(best, converged=False)
-
-
-def _smoothing(background: Background, widths: list[float], offspring: Reals) -> tuple[float, Array]:
-    """The likeliest bandwidth, and its density at the events. `offspring` is in units of the background's rate."""
-    width = max(widths, key=lambda each: np.log(background.at_events(each) + offspring).sum())
-    return width, background.at_events(width)

@@ -10,12 +10,14 @@ import pandas as pd
 from countfit.api.model import numerical
 from countfit.design.options import check_choice, check_positive, check_whole
 from countfit.errors import CountfitError, counted
+from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import number, p_value
 from countfit.present.display import Display, Grid
 from countfit.rates.inputs import amounts, beside, check_share, counts_in
+from countfit.rates.limits import Law, Usual
 from countfit.rates.planning import check_theta
 from countfit.rates.shown import Shown, per_phrase
-from countfit.rates.usual import Usual, usual_of
+from countfit.rates.usual import usual_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -160,8 +162,12 @@ def _chart(
     if len(y) < 2 and not is_given:
         raise CountfitError("One count cannot set its own limits. Give more counts, or rate= and family='poisson'.")
 
-    usual, kept = usual_of(y[:baseline], watched[:baseline], family, rate, theta)
-    low, high = usual.limits(watched, alpha)
+    usual, later, kept = usual_of(y[:baseline], watched[:baseline], family, rate, theta, alpha)
+    # A count that helped to set the limits draws them towards itself. A later one does not, and needs wider ones.
+    judged = [_judged(usual, y[:baseline], watched[:baseline], alpha)]
+    if len(y) > len(kept):
+        judged.append(_judged(later, y[baseline:], watched[baseline:], alpha))
+    low, high, p_values, chances = np.hstack(judged)
     columns = {
         "count": y.astype(np.int64),
         "exposure": watched,
@@ -169,22 +175,35 @@ def _chart(
         "expected": usual.rate * watched,
         "low": low.astype(np.int64),
         "high": np.minimum(high, 2.0**62).astype(np.int64),
-        "p_value": usual.p_values(y, watched),
+        "p_value": p_values,
         "signal": np.select([y > high, y < low], ["high", "low"], ""),
     }
-    false_alarms = float(np.mean(np.add(*usual.beyond(low, high, watched))))
-    notes = () if is_given else _notes(usual, kept, family == "auto" and theta is None, baseline, is_funnel)
+    false_alarms = float(chances.mean())
+    notes = () if is_given else _notes(usual, kept, family == "auto" and theta is None, len(y) > len(kept), is_funnel)
     outcome = "counts" if series.name is None else str(series.name)
     table = pd.DataFrame(columns, index)
     return Chart(table, usual.rate, usual.theta, alpha, false_alarms, per, outcome, is_funnel, baseline, notes)
 
 
-def _notes(usual: Usual, kept: Any, is_chosen: bool, baseline: int | None, is_funnel: bool) -> tuple[str, ...]:
+def _judged(law: Law, y: Array, exposure: Array, alpha: float) -> Array:
+    """Each count's two limits, its p-value, and the chance that a usual count would signal."""
+    low, high = law.limits(exposure, alpha)
+    return np.array([low, high, law.p_values(y, exposure), np.add(*law.beyond(low, high, exposure))])
+
+
+def _notes(usual: Usual, kept: Any, is_chosen: bool, baseline: bool, is_funnel: bool) -> tuple[str, ...]:
     noun, n_outliers = "unit" if is_funnel else "period", int(np.count_nonzero(~kept))
     text = f"The limits were estimated from {'the first' if baseline else 'all'} {counted(len(kept), noun)}"
     text += f", less {counted(n_outliers, 'gross outlier')}." if n_outliers else "."
+    if baseline:
+        text += " Later ones allow for the error in those estimates"
+        text += (
+            ', and for more spread than a Poisson count has unless family="poisson".'
+            if is_chosen and math.isinf(usual.theta)
+            else "."
+        )
     if len(kept) < _FEW_ROWS:
-        text += " So few make them rough."
+        text += " So few can show only large departures."
     if is_chosen and math.isfinite(usual.theta):
         text += ' The counts vary more than Poisson counts, so the limits are wider; family="poisson" forbids that.'
         if not is_funnel and not baseline:

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from countfit.numerics.arrays import Array
 from countfit.present.canvas import BLUE, GREY, INK, ORANGE, PALE, axes_for, figure_of, label, legend, short
+from countfit.rates.limits import Usual
 from countfit.rates.shown import per_phrase
-from countfit.rates.usual import Usual
 
 if TYPE_CHECKING:
     from countfit.rates.charts import Chart
