@@ -13,13 +13,13 @@ from countfit.data.columns import Column, Factor, level_name, sorted_factor
 from countfit.data.names import trimmed
 from countfit.data.reading.dates import date_parts, possible_orders, to_dates
 from countfit.data.reading.notes import Note, note, quoted
-from countfit.data.reading.numbers import MISSING, Number, are_mostly_numbers, as_number, marks_shown
+from countfit.data.reading.numbers import MISSING, STATA_CODES, Number, are_mostly_numbers, as_number, marks_shown
 from countfit.data.reading.overrides import Overrides, how_to_say
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 
 _NEVER_A_LEVEL = ("", "#N/A", "#NULL!")
-_DOUBTFUL_LEVELS = MISSING - {"na", "?"}
+_DOUBTFUL_LEVELS = MISSING - {"na", "?"} - STATA_CODES
 _TRUTH_VALUES = {"false": 0, "true": 1}
 # Floating point would merge identifiers that are longer.
 _MOST_DIGITS = 15

@@ -12,12 +12,13 @@ from countfit.numerics.arrays import Array
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 _YEAR = r"(?P<year>\d{4}|\d\d)"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
 _TIME = (
-    r"(?:(?:T|,? )(?P<hour>\d\d?)(?P<clock>:\d\d(?::\d\d(?:\.\d+)?)?)"
+    r"(?:(?:[T:]|,? )(?P<hour>\d\d?)(?P<clock>:\d\d(?::\d\d(?:\.\d+)?)?)"
     r"(?: ?(?P<half>[ap])m| ?(?P<zone>Z|[-+]\d\d(?::?\d\d)?)| UTC)?)?"
 )
 _SPELLINGS = [
-    re.compile(date + _TIME, re.IGNORECASE | re.ASCII)
+    re.compile(_WEEKDAY + date + _TIME, re.IGNORECASE | re.ASCII)
     for date in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)",
         # With points the day comes first everywhere. 1.2.10 is more likely a version or a code.

@@ -29,7 +29,10 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t|]*[\r\n]', re.IGNORECASE)
 _SAMPLE_ROWS = 1_200
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:\d{1,15}(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _WORD = re.compile(r"(?!true|false|inf|nan)[^\W\d]", re.IGNORECASE)
-_QUOTED_WORDS = re.compile(r'(?:""[,;\t])?"[\w.]+"[,;\t]"[\w.]+"')
+_QUOTED_WORDS = re.compile(r'(?:""[,;\t ])?"[\w.]+"[,;\t ]"[\w.]+"')
+_MARKUP = re.compile(r"\s*<(?:!doctype|\?xml|html|head|meta|style|table)[\s>]", re.IGNORECASE)
+# Less than the longest cell that the csv module allows, and a multiple of any encoding's unit.
+_TAIL_BYTES = 1 << 16
 # The first byte of each cell: enough to see that a row has the right number of them.
 _SKIPPED = "S1"
 _LARGE = 5_000_000
@@ -49,6 +52,8 @@ class TextGrid(LooseGrid):
             raise ValueError(
                 f"it is not text, or its encoding must be named, as in {how_to_say('encoding', 'utf-16-le')}"
             )
+        if _MARKUP.match(start):
+            raise ValueError("it is a web page or XML. Open it in a spreadsheet, and save it as CSV or xlsx")
         hint = _EXCEL_HINT.match(start)
         self._sep = overrides.sep or (hint[1] if hint else separator_of(start))
         # Skipping spaces slows the parser by a quarter. It matters only before quotes, as cells are trimmed anyway.
@@ -56,18 +61,30 @@ class TextGrid(LooseGrid):
         rows: list[Row] = list(islice(self._rows(), min(overrides.header or 0, self._size) + _SAMPLE_ROWS))
         if hint:
             rows[0] = []
+        self._quotes_all_text = bool(_QUOTED_WORDS.match(start))
+        if has_row_names := overrides.header in (None, 1) and self._has_row_names(rows, start):
+            rows[0] = ["", *rows[0]]
         layout = find_layout(rows, overrides.header)
         decimal = settled_decimal(overrides.decimal, layout.marks)
         super().__init__(layout, decimal or ("." if self._sep == "," else None))
-        self._quotes_all_text = bool(_QUOTED_WORDS.match(start))
         self._width = len(rows[layout.header])
         self._room = max(map(len, rows[layout.header :]))
         self._last_is_blank: Array = np.zeros(0, dtype=bool)
         self.decisions |= {"sep": self._sep, "encoding": self._encoding.replace("_", "-")}
+        if has_row_names:
+            self.unusual.append("row names in the first column, as R writes them")
         if self._sep not in ",\t":
             self.unusual.insert(0, f"{separator_name(self._sep)} between the columns")
         if self._encoding != "utf_8":
             self.unusual.insert(0, f"the encoding {ENCODINGS.get(self._encoding, self._encoding)}")
+
+    def _has_row_names(self, rows: list[Row], start: str) -> bool:
+        """R's `write.table` gives them no place in the header. A stray comma in every row must not pass for that."""
+        names, *body = [row for row in rows if row] or [[]]
+        if not body or names is not rows[0] or any(len(row) != len(names) + 1 for row in body):
+            return False
+        is_like_r = self._sep == "\t" or (self._quotes_all_text and start.partition("\n")[2].startswith('"'))
+        return is_like_r and len({row[0] for row in body}) == len(body) and any(row[-1] for row in body)
 
     def witnesses(self) -> list[int]:
         """Without identifiers and free text, which in a large file cost more than all the rest."""
@@ -102,6 +119,16 @@ class TextGrid(LooseGrid):
 
     def rows_at(self, mask: Array) -> Iterator[Row]:
         return compress(islice(self._rows(), self.layout.start, None), mask.tolist())
+
+    def last_rows(self) -> Sequence[Row]:
+        with self._bytes() as file:
+            # The first bytes tell the order of UTF-16. They join the first line, which is cut anyway.
+            content = file.read(4)
+            file.seek(max(self._size // 4 * 4 - _TAIL_BYTES, len(content)))
+            content += file.read()
+        text = io.StringIO(content.decode(self._encoding, "replace"), newline=None)
+        text.readline()
+        return list(csv.reader(text, delimiter=self._sep, skipinitialspace=self._is_padded))
 
     def data_rows(self, witnesses: Sequence[Column], n_rows: int) -> Array:
         keep = super().data_rows(witnesses, n_rows)

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections import Counter
 from itertools import islice
 from typing import IO
@@ -16,6 +17,8 @@ BLOCK = 1 << 18
 ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 # Of equals the first wins: commas also stand in text and in numbers.
 _SEPARATORS = "\t;|,"
+# As R's `write.table` begins by default.
+_SPACED_NAMES = re.compile(r'"[^"\n]*"(?: "[^"\n]*")+\r?\n')
 
 
 def encoding_of(file: IO[bytes]) -> str:
@@ -40,5 +43,7 @@ def separator_of(start: str) -> str:
         lengths = Counter(len(row) for row in islice(rows, HEADER_ROWS) if filled(row))
         return max((count / lengths.total() for length, count in lengths.items() if length > 1), default=0)
 
+    if _SPACED_NAMES.match(start):
+        return " "
     best = max(_SEPARATORS, key=agreement)
     return best if agreement(best) else ","

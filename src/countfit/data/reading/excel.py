@@ -52,6 +52,9 @@ class SheetGrid(LooseGrid):
     def rows_at(self, mask: Array) -> Iterator[Row]:
         return compress(self._body, mask.tolist())
 
+    def last_rows(self) -> Sequence[Row]:
+        return self._body[-_SAMPLE_ROWS:]
+
 
 def _named_sheet(wanted: str | int, names: list[str]) -> str:
     """A name comes before a number, since the command line cannot tell the sheet 2024 from the 2024th."""

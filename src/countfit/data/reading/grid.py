@@ -10,6 +10,7 @@ import pandas as pd
 from countfit.data.columns import Column, Factor
 from countfit.data.reading.layout import Layout, Row, filled, is_remark
 from countfit.data.reading.notes import Note, note, quoted
+from countfit.data.reading.totals import telling_positions
 from countfit.errors import counted
 from countfit.numerics.arrays import Array
 
@@ -69,6 +70,18 @@ class LooseGrid(Grid):
     @abstractmethod
     def rows_at(self, mask: Array) -> Iterator[Row]:
         """Some rows below the header, cell for cell as the file has them."""
+
+    @abstractmethod
+    def last_rows(self) -> Sequence[Row]:
+        """Enough of them to reach above any remarks. They serve only as a hint."""
+
+    def witnesses(self) -> list[int]:
+        first = super().witnesses()
+        if len(first) == len(self.names):
+            return first
+        places = {position: place for place, position in enumerate(self.positions)}
+        later = telling_positions(self.layout.sample, self.last_rows(), self.positions[: len(first)])
+        return sorted({*first, *(places[position] for position in later if position in places)})
 
     def data_rows(self, witnesses: Sequence[Column], n_rows: int) -> Array:
         keep = np.ones(n_rows, dtype=bool)

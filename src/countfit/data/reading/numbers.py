@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from countfit.numerics.arrays import Array
 
+STATA_CODES = frozenset(f".{letter}" for letter in ascii_lowercase)
 # These mean "missing" among numbers and dates only: in a column of text, NA may be North America.
 # A dash and None are not among them, since in a table of counts they often mean 0.
-MISSING = frozenset(
+MISSING = STATA_CODES | frozenset(
     [
         *("", ".", "..", "?", "#N/A", "#NULL!", "<NA>", "\\N"),
         *("NA", "na", "N/A", "n/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "NaT", "NULL", "null"),

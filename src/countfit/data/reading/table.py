@@ -72,7 +72,8 @@ class FileTable(Table):
 
     def to_pandas(self) -> pd.DataFrame:
         self._load(range(len(self.names)))
-        return super().to_pandas()
+        # Pandas warns at each new column of a frame that has over 100 separate ones. A copy joins them.
+        return super().to_pandas().copy(deep=len(self.names) > 90)
 
     def as_written(self) -> pd.DataFrame:
         from countfit.data.reading.delimited import TextGrid

@@ -6,12 +6,15 @@ A label alone is not enough: a knee replacement may be Total or Partial.
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from countfit.data.columns import Column, Factor, is_missing
 from countfit.data.reading.cells import lenient_numbers
+from countfit.data.reading.layout import Row, filled
 from countfit.data.reading.notes import Note, note, quoted
+from countfit.data.reading.numbers import as_number
 from countfit.data.reading.overrides import how_to_say
 from countfit.errors import CountfitError, listed
 from countfit.numerics.arrays import Array
@@ -23,6 +26,30 @@ _STATISTIC = re.compile(rf"\W*(?:{_SUMMARY})\W*", re.IGNORECASE)
 _PERHAPS = re.compile(rf"\b(?:{_TOTAL}|{_SUMMARY}|all|overall|both)\b", re.IGNORECASE)
 # Without a label, a cell must be the sum of so many others before chance is ruled out.
 _CONVINCING = 8
+# A total may be followed by a mean and a median.
+_EDGE = 3
+
+
+def telling_positions(first: Sequence[Row], last: Sequence[Row], seen: Sequence[int]) -> list[int]:
+    """Where, beyond the positions `seen`, some of a table's first and last rows have what may be totals.
+
+    All columns would cost more to read and, in a wide table, would show sums by chance.
+    """
+    labels: dict[int, None] = {}
+    numbers: dict[int, None] = {}
+    edge = list(islice((row for row in reversed(last) if any(map(_is_amount, row))), _EDGE))
+    for row, is_last in [*((row, True) for row in edge), *((row, False) for row in first)]:
+        is_label = _PERHAPS.match if is_last else _SURELY.fullmatch
+        own = [at for at, cell in enumerate(row) if isinstance(cell, str) and is_label(cell.strip())]
+        if own or (is_last and not set(seen) <= set(filled(row))):
+            labels |= dict.fromkeys(at for at in own if at > seen[-1])
+            numbers |= dict.fromkeys(at for at, cell in enumerate(row) if at > seen[-1] and _is_amount(cell))
+    return [*list(labels)[:_EDGE], *list(numbers)[: len(seen)]]
+
+
+def _is_amount(cell: str | float) -> bool:
+    number = as_number(cell.strip() if isinstance(cell, str) else cell)
+    return number is not None and bool(number.by_point or number.by_comma)
 
 
 @dataclass
