@@ -85,7 +85,16 @@ class Dataset:
 
     @property
     def table(self) -> pd.DataFrame:
+        """To fit: with the reader's record, from which a fit reports how the file was read."""
+        table = self.cells
+        table.attrs = self.as_read.attrs
+        return table
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """Without that record, which pandas would copy whole along with every column."""
         table = self.as_read.copy(deep=False)
+        table.attrs = {}
         for name, conversion in self.conversions.items():
             table[name] = conversion.values
         # Messages and plots name a row by its label, and people count from 1.

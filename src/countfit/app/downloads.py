@@ -15,7 +15,7 @@ def code(model: Model) -> str:
 def _predictions(model: Model) -> str:
     limits = model.fit.predict_interval()
     added = {"predicted": limits["estimate"], "predicted_low": limits["low"], "predicted_high": limits["high"]}
-    return rows_as_csv(model.dataset.table.loc[limits.index], added)
+    return rows_as_csv(model.dataset.cells.loc[limits.index], added)
 
 
 def _for_excel(csv: str) -> bytes:

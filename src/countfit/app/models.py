@@ -56,6 +56,8 @@ def _at_fault(message: str, dataset: Dataset, formula: str, options: Mapping[str
     if message.startswith(("Cannot use ", "There is no option ")):
         named = (_WORDS_FOR_COV.get(word, word) for word in re.findall(r"\w+", message))
         return next((name for name in named if name in options), "formula")
+    if (subject := re.match(r"(\w+)(=| must )", message)) and subject[1] in options:
+        return subject[1]
     if "cannot be its reference" in message:
         return "predictors"
     try:
@@ -75,6 +77,11 @@ def _suspects(options: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]
     yield "outcome", {"family": "quasipoisson"}
     rows = {"where": options.get("where")}
     yield from ((name, rows | {name: options[name]}) for name in _CONTROLS if name in options)
+    if "dispersion" in options:
+        yield (
+            "dispersion",
+            rows | {name: options[name] for name in ("dispersion", "family", "trials") if name in options},
+        )
 
 
 def _gist(message: str) -> str:

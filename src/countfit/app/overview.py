@@ -18,9 +18,7 @@ MAX_LEVELS = 500
 
 
 def overview(dataset: Dataset) -> dict[str, Any]:
-    table, source = dataset.table, dataset.source
-    # Pandas would copy the reader's record of every column along with each one of them.
-    table.attrs = {}
+    table, source = dataset.cells, dataset.source
     described = cf.describe(table.loc[:, ~table.columns.duplicated()])
     usable = set(table.columns[~table.columns.duplicated(keep=False)])
     facts = {line["column"]: line for line in described.to_dict("records") if line["column"] in usable}
@@ -50,7 +48,9 @@ def _column(dataset: Dataset, table: pd.DataFrame, place: int, facts: dict[str, 
         return column | {"problem": facts["problem"] if facts else "Another column has this name. Rename one."}
     levels = levels_of(values) if facts["distinct"] <= MAX_LEVELS and facts["type"] != "date" else None
     if column["kind"] == "number" and facts["distinct"]:
-        summary = f"{figure(facts['min'])} to {figure(facts['max'])}, mean {figure(facts['mean'])}"
+        low, high, mean = (figure(facts[key]) for key in ("min", "max", "mean"))
+        # Years are written without a comma.
+        summary = "{} to {}, mean {}".format(*(t.replace(",", "") if len(t) == 5 else t for t in (low, high, mean)))
     elif column["kind"] in ("date", "duration") and facts["distinct"]:
         summary = f"{cell(values.min())} to {cell(values.max())}"
     else:

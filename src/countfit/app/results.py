@@ -9,7 +9,7 @@ import pandas as pd
 import countfit as cf
 from countfit.app import wording
 from countfit.app.models import Model
-from countfit.app.whatif import predictors
+from countfit.app.whatif import predictors, random_groups
 
 MAX_COMPARED = 8
 
@@ -42,6 +42,7 @@ def results(model: Model) -> dict[str, Any]:
         "coefficients": [vars(grid) for grid in coefficients.grids if grid.rows],
         "summary": ratios.summary,
         "predictors": predictors(model),
+        "groupings": list(dict.fromkeys(model.fit.variance_components()["group"])) if random_groups(model) else [],
     }
 
 
@@ -75,4 +76,6 @@ def _test(first: Model, second: Model) -> list[str]:
             return [f"{large.name} against {small.name}", repr(cf.anova(small.fit, large.fit))]
         except cf.CountfitError as error:
             reasons.append(wording.for_the_page(str(error).partition(" Use cf.")[0]))
+    if "robust errors" in reasons[0] and not all("family" in each.options for each in (first, second)):
+        reasons[0] = "The automatic family has robust errors, which cannot test this. Choose a family for both models."
     return [f"{second.name} against {first.name}", f"No test. {reasons[0]}"]

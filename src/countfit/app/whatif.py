@@ -22,14 +22,24 @@ _MEASURES = ("number", "date", "duration")
 _DAY = pd.Timedelta(days=1)
 
 
+def _terms(model: Model) -> list[dict[str, Any]]:
+    return [*model.pieces["terms"], *(model.pieces["zero"] or [])]
+
+
+def random_groups(model: Model) -> list[str]:
+    """The columns whose groups have random effects."""
+    return list(dict.fromkeys(name for term in _terms(model) for name in term.get("groups", ())))
+
+
 def predictors(model: Model) -> list[str]:
-    """The columns on the right of the formula."""
-    terms = [*model.pieces["terms"], *(model.pieces["zero"] or [])]
-    names = [name for term in terms if not term.get("removes") for name in term["columns"]]
+    """The columns on the right of the formula, but for those that only name groups."""
+    terms = _terms(model)
+    kept = [term for term in terms if not term.get("removes")]
+    names = [name for term in kept for name in term["columns"] if name not in term.get("groups", ())]
     if any(term.get("dot") for term in terms):
         taken = {name for term in terms for name in term["columns"] if term["text"] == f"- {quoted(name)}"}
         taken |= {*model.pieces["outcome"]["columns"], *_serving_as(model, "exposure", "trials", "absorb")}
-        taken |= set(_serving_as(model, "weights", "freq", "cluster", "time"))
+        taken |= set(_serving_as(model, "weights", "freq", "cluster", "time")) | set(random_groups(model))
         names += [name for name in model.dataset.as_read.columns if name not in taken]
     return list(dict.fromkeys(names))
 
@@ -41,16 +51,27 @@ def _serving_as(model: Model, *options: str) -> list[str]:
 
 
 def inputs(model: Model) -> list[dict[str, Any]]:
-    """Each starts at a typical value of the fitted rows: the commonest level, or the median."""
-    rows = model.dataset.table.loc[model.fit.augment().index]
-    names = dict.fromkeys([*predictors(model), *_serving_as(model, "exposure", "trials", "absorb", "dispersion")])
-    return [_input(name, rows[name], _is_category(model, name, rows[name])) for name in names]
+    """Each starts at a typical value of the fitted rows: the commonest level, the median, or a typical group."""
+    rows, own = model.dataset.cells.loc[model.fit.augment().index], predictors(model)
+    absorbed = list(dict.fromkeys(_serving_as(model, "absorb")))
+    # The commonest value of each column need not make a combination that has an effect.
+    usual = (
+        rows.loc[[rows.groupby(absorbed, observed=True)[absorbed[0]].transform("size").idxmax()]] if absorbed else rows
+    )
+    names = dict.fromkeys([*own, *_serving_as(model, "exposure", "trials", "dispersion"), *absorbed])
+    controls = [
+        _input(name, rows[name], _is_category(model, name, rows[name]))
+        | ({"value": levels_of(usual[name])[0]} if name in absorbed else {})
+        for name in names
+    ]
+    groups = [name for name in random_groups(model) if name not in names]
+    return controls + [_input(name, rows[name], True) | {"value": "", "isGroup": True} for name in groups]
 
 
 def _is_category(model: Model, name: str, values: "pd.Series[Any]") -> bool:
     declared = [*model.options.get("reference", ()), *_serving_as(model, "categorical", "absorb")]
-    terms = " ".join(term["text"] for term in (*model.pieces["terms"], *(model.pieces["zero"] or [])))
-    is_wrapped = any(f"{opening}{quoted(name)})" in terms for opening in ("factor(", "C(", " | "))
+    terms = " ".join([*(term["text"] for term in _terms(model)), model.options.get("dispersion", "")])
+    is_wrapped = any(f"{opening}{quoted(name)})" in terms for opening in ("factor(", "C("))
     return kind_of(values) not in _MEASURES or name in declared or is_wrapped
 
 
@@ -68,11 +89,12 @@ def _input(name: str, values: "pd.Series[Any]", is_category: bool) -> dict[str, 
 
 
 def expected(model: Model, controls: list[dict[str, Any]], given: Mapping[str, Any]) -> dict[str, Any]:
-    row = pd.DataFrame(
-        {each["name"]: [_value(each, str(given.get(each["name"], each["value"])))] for each in controls}, index=[1]
-    )
+    texts = {each["name"]: str(given.get(each["name"], each["value"])) for each in controls}
+    typical = _typical_groups(model, {each["name"]: texts[each["name"]] for each in controls if each.get("isGroup")})
+    values = {each["name"]: [_value(each, texts[each["name"]])] for each in controls if each["name"] not in typical}
+    row = pd.DataFrame(values, index=[1])
     try:
-        mean = model.fit.predict_interval(row).iloc[0].tolist()
+        mean = model.fit.predict_interval(row, random=not typical).iloc[0].tolist()
     except cf.CountfitError as error:
         at_fault = (name for name in row.columns if repr(name) in str(error) or f"({quoted(name)})" in str(error))
         raise Refusal(str(error), next(at_fault, None)) from None
@@ -80,9 +102,20 @@ def expected(model: Model, controls: list[dict[str, Any]], given: Mapping[str, A
         raise Refusal("The data cannot tell what to expect for these values. Keep to those that were fitted.")
     answer = dict(zip(("estimate", "low", "high"), with_interval(mean, is_ratio=False), strict=True))
     try:
-        return answer | _chances(model.fit, row)
+        return answer | _chances(model.fit.distribution(row, random=not typical))
     except cf.CountfitError as error:
         return answer | {"refusal": for_the_page(str(error))}
+
+
+def _typical_groups(model: Model, chosen: Mapping[str, str]) -> list[str]:
+    """Those left empty. The library sets all random effects to 0 or none, and takes a misspelt group for a new one."""
+    typical = [name for name, text in chosen.items() if not text]
+    if 0 < len(typical) < len(chosen):
+        raise Refusal("Choose this group too, or make every group a typical one.", typical[0])
+    for name, text in chosen.items():
+        if text and text not in levels_of(model.dataset.cells[name]):
+            raise Refusal("The data have no such group. Leave it empty for a typical one.", name)
+    return typical
 
 
 def _value(control: dict[str, Any], text: str) -> Any:
@@ -100,9 +133,8 @@ def _value(control: dict[str, Any], text: str) -> Any:
     return value
 
 
-def _chances(fit: "cf.Fit", row: pd.DataFrame) -> dict[str, Any]:
+def _chances(distribution: Any) -> dict[str, Any]:
     """Bars for 0, 1, 2 ... events or, where the counts are large, for runs of them. Together they hold every count."""
-    distribution = fit.distribution(row)
     first, last, low, high = (float(distribution.ppf(share)[0]) for share in (0.001, 0.99, 0.025, 0.975))
     if not last < 1e15:
         raise cf.CountfitError("These values give counts too large to list.")

@@ -17,6 +17,11 @@ LABELS = {
     "absorb": "Fixed effects",
     "cov": "Standard errors",
     "time": "Time",
+    "lags": "Lags",
+    "replicates": "Replicates",
+    "seed": "Seed",
+    "theta": "Theta",
+    "dispersion": "Dispersion formula",
     "weights": "Weights",
     "freq": "Frequencies",
     "reference": "Reference",
@@ -93,4 +98,8 @@ def remedy_label(remedy: Mapping[str, Any]) -> str:
         for name, value in remedy.items()
         if value is not None
     ]
-    return f"Refit with {listed(changes)}" if changes else f"Refit without {listed(list(remedy))}"
+    return (
+        f"Refit with {listed(changes)}"
+        if changes
+        else f"Refit without {listed([LABELS.get(name, name) for name in remedy])}"
+    )

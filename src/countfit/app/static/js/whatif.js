@@ -81,9 +81,11 @@ function panels(model, inputs) {
   return [card("Set the predictors", settings), answer];
 }
 
-function control({ kind, levels, low }, value, onChange) {
-  if (levels) return select(same(levels), value, onChange);
+function control({ kind, levels, low, isGroup }, value, onChange) {
+  const typical = "A typical one";
+  if (levels) return select([...(isGroup ? [["", typical]] : []), ...same(levels)], value, onChange);
   return h("input", {
+    placeholder: isGroup ? typical : "",
     type: low === undefined ? "text" : kind === "date" ? "date" : "number",
     step: "any",
     value,

@@ -1,7 +1,7 @@
 // The first rows, and each column with its type.
 
 import { faultOf, select } from "../controls.js";
-import { card, h } from "../dom.js";
+import { card, fill, h } from "../dom.js";
 import { table } from "../figures.js";
 import { change, redraw } from "../store.js";
 
@@ -15,7 +15,12 @@ export const KINDS = {
   other: "Other",
 };
 
-export function previewCard({ columns, example }) {
+// More would take seconds to lay out, and nobody reads through them.
+const MOST_SHOWN = 100;
+let sought = "";
+
+export function previewCard({ columns: all, example }) {
+  const columns = all.slice(0, MOST_SHOWN);
   const cell = (column, text) => h(column.kind === "number" ? "span.figure" : "span", text);
   const rows = columns[0].first.map((_, row) =>
     h(
@@ -31,18 +36,35 @@ export function previewCard({ columns, example }) {
       rows,
       "preview",
     ),
+    all.length > MOST_SHOWN && h("p.hint", `These are the first ${MOST_SHOWN} columns.`),
     example && h("p.hint", `Source: ${example.credit}.`),
   );
 }
 
 export function columnsCard({ columns }) {
+  const isWide = columns.length > MOST_SHOWN;
+  const list = h("div");
+  const draw = (text) => {
+    sought = isWide ? text : "";
+    const found = [...columns.entries()].filter(([, { name }]) => name.toLowerCase().includes(sought.toLowerCase()));
+    const rows = found.slice(0, MOST_SHOWN).flatMap(([place, column]) => columnRows(column, place));
+    const more = (found.length - MOST_SHOWN).toLocaleString("en");
+    return fill(
+      list,
+      table("Columns", ["Name", "Type", "Values", "Distinct", "Missing"], rows, "columns"),
+      found.length > MOST_SHOWN && h("p.hint", `And ${more} more. Type part of a name above to find one.`),
+    );
+  };
+  const label = "Find a column";
+  const search = { id: "find", type: "search", placeholder: label, "aria-label": label, value: sought };
   return card(
     "Columns",
     h(
       "p.hint",
       "Text is fitted as categories. If numbers are only codes, such as 1 for north and 2 for south, make them a category.",
     ),
-    table("Columns", ["Name", "Type", "Values", "Distinct", "Missing"], columns.flatMap(columnRows), "columns"),
+    isWide && h("input", { ...search, oninput: (event) => draw(event.target.value) }),
+    draw(sought),
   );
 }
 

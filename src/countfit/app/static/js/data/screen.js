@@ -59,7 +59,7 @@ function opener() {
       "label.drop",
       input,
       h("strong", "Drop a file here, or ", h("u", "choose one")),
-      h("span", `CSV, Excel, Stata, SPSS or Parquet, up to ${store.fixed.limit / 1e6} MB`),
+      h("span", `CSV, Excel, Stata, SPSS or Parquet, up to ${store.fixed.limit / 1e6}\u00a0MB`),
       h("span", "Your data stay on this computer, and no copy is kept."),
     ),
     (!store.data || store.unread) && faultOf("file"),

@@ -27,8 +27,22 @@ export function editTerms(changes) {
   edit({ ...changes, formula: formulaOf({ ...store.draft.form, ...changes }) });
 }
 
+const hasDispersion = ["negbin", "negbin1", "genpoisson", "compoisson", "betabinomial"];
+
+/** Options that mean something only beside one choice of another. */
+export const DEPENDENT = {
+  theta: ["family", ["negbin"]],
+  dispersion: ["family", hasDispersion],
+  lags: ["cov", ["HAC"]],
+  replicates: ["cov", ["bootstrap"]],
+  seed: ["cov", ["bootstrap"]],
+};
+
 export function setOption(name, value) {
-  edit({ options: { ...store.draft.form.options, [name]: value } });
+  const options = { ...store.draft.form.options, [name]: value };
+  for (const [option, [parent, choices]] of Object.entries(DEPENDENT))
+    if (parent === name && !choices.includes(value)) delete options[option];
+  edit({ options });
 }
 
 export function columnMenu(name, columns) {

@@ -5,9 +5,9 @@ export const termOf = (...columns) => ({
   columns: columns.map((column) => column.name),
 });
 
-export const randomTermOf = (column) => ({ text: `(1 | ${column.spelled})`, columns: [column.name] });
+export const randomTermOf = (column) => ({ text: `(1 | ${column.spelled})`, columns: [column.name], groups: [column.name] });
 
-export const isRandom = (term) => /^\(.* \| .*\)$/.test(term.text);
+export const isRandom = (term) => Boolean(term.groups);
 
 export const uses = (terms, name) =>
   terms.some((term) => !term.removes && !isRandom(term) && term.columns.includes(name));

@@ -1,30 +1,40 @@
 // What most models do without: zeros, trials, clusters, grouping, weights and the kind of standard error.
 
 import { disclosure, field, removable, same, select, tick } from "../controls.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { save, store } from "../store.js";
+import { typedOptions } from "./dependent.js";
 import { choiceMenu, columnMenu, columnNamed, editTerms, otherColumns, otherNumbers, setOption } from "./editing.js";
 import { has, isRandom, randomTermOf, termOf, uses } from "./form.js";
 
-const HERE = ["zeros", "trials", "cluster", "absorb", "weights", "freq", "cov", "time", "link"];
+const MENUS = ["zeros", "trials", "cluster", "absorb", "weights", "freq", "cov", "time", "link"];
+const HERE = [...MENUS, "theta", "dispersion", "lags", "replicates", "seed"];
 const ELSEWHERE = ["family", "exposure", "where", "reference"];
 let isOpen = false;
 
-const isSet = (value) => (Array.isArray(value) ? value.length > 0 : Boolean(value));
+const isSet = (value) => (Array.isArray(value) ? value.length > 0 : (value ?? "") !== "");
+
+// A remedy may set an option that has no control of its own.
+const othersOf = ({ options }) =>
+  Object.entries(options).filter(([name, value]) => ![...HERE, ...ELSEWHERE].includes(name) && isSet(value));
 
 export function moreControls(form) {
+  const nSet =
+    HERE.filter((name) => isSet(form.options[name])).length +
+    othersOf(form).length +
+    form.terms.filter(isRandom).length;
+  // Its menus list every column, which in a wide table is too slow to do unseen at each click.
+  const body = h("div");
+  const toggle = (open) => fill(body, (isOpen = open) && controls(form));
+  toggle(isOpen || HERE.includes(store.fault?.field));
+  const hint = h("span.hint", nSet ? `${nSet} set` : "zeros, trials, clusters, grouping");
+  return disclosure(["More", hint], isOpen, toggle, body);
+}
+
+function controls(form) {
   const { labels } = store.fixed;
   const option = (name, control, hint) => field(name, labels[name], control, hint);
-  // A remedy may set an option that has no control of its own.
-  const others = Object.entries(form.options).filter(
-    ([name, value]) => ![...HERE, ...ELSEWHERE].includes(name) && isSet(value),
-  );
-  const nSet =
-    HERE.filter((name) => isSet(form.options[name])).length + others.length + form.terms.filter(isRandom).length;
-  return disclosure(
-    ["More", h("span.hint", nSet ? `${nSet} set` : "zeros, trials, clusters, grouping")],
-    isOpen || HERE.includes(store.fault?.field),
-    (open) => (isOpen = open),
+  return [
     h(
       "div.fields.two",
       option(
@@ -50,18 +60,20 @@ export function moreControls(form) {
       ),
       columnList(form, "absorb", "Grouping: compares rows only within the same group."),
       option("cov", choiceMenu("cov", "Default"), "By default, robust if the family is automatic."),
+      option("time", columnMenu("time", otherColumns()), "Periods or dates, to check for dependence over time."),
+      typedOptions(form, ["lags", "replicates", "seed"]),
       option("weights", columnMenu("weights", otherNumbers()), "How much each row counts."),
       option("freq", columnMenu("freq", otherNumbers()), "How many identical rows each row stands for."),
-      option("time", columnMenu("time", otherColumns()), "Periods or dates, to check for dependence over time."),
       option("link", choiceMenu("link", "Default"), "By default log or, with trials, logit."),
+      typedOptions(form, ["theta", "dispersion"]),
     ),
     h(
       "ul.pills",
-      others.map(([name, value]) =>
+      othersOf(form).map(([name, value]) =>
         removable(`${labels[name] ?? name}: ${[value].flat().join(", ")}`, () => setOption(name, null)),
       ),
     ),
-  );
+  ];
 }
 
 const hasZeroPart = (zeros) => zeros === "inflated" || zeros === "hurdle";

@@ -28,6 +28,7 @@ const TITLES = {
   exposure_missing: "A missing exposure",
   bounded: "An upper limit",
   file_read: "How the file was read",
+  short_panel: "Few rows in each group",
 };
 
 export function findingsCard(model, first) {

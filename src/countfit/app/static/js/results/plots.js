@@ -34,7 +34,7 @@ export function effectCard(model, predictors) {
   return card("Expected counts", h("div.effect", controls, draw()));
 }
 
-export function diagnosticsCard(model) {
+export function diagnosticsCard(model, groupings) {
   const gallery = h("div.gallery");
   const draw = (isOpen) =>
     isOpen &&
@@ -42,6 +42,7 @@ export function diagnosticsCard(model) {
     fill(
       gallery,
       DIAGNOSTICS.map((kind) => plot(model, kind)),
+      groupings.map((variable) => plot(model, "random_effects", { variable })),
     );
   const isSmall = Number(model.rows.replaceAll(",", "")) <= MOST_ROWS_UNASKED;
   draw(isSmall);

@@ -20,7 +20,7 @@ export function resultsScreen() {
       h("div.estimates", tableCard(results), card("Model summary", pairs("summary", results.summary))),
       h("div.gallery", card(null, plot(model, "coefficients")), card(null, plot(model, "frequencies"))),
       results.predictors.length > 0 && effectCard(model, results.predictors),
-      diagnosticsCard(model),
+      diagnosticsCard(model, results.groupings),
       h(
         "p.closing",
         h("a.button.primary", { href: "#what-if" }, "Ask what if"),
