@@ -60,6 +60,7 @@ def test_times_rounded_to_days_still_give_the_truth():
     fits = [cf.fit_events(pd.Timestamp("2020-01-01") + pd.to_timedelta(each, "D"), "2022-09-26") for each in days]
     assert covered(fits, [1, 0.5, 0.5]) > 0.89
     assert "steps of 1 day" in repr(fits[0])
+    assert "to 2022-09-26" in repr(fits[0])
 
 
 def test_a_hot_spot_is_not_taken_for_triggering():

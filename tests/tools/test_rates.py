@@ -196,6 +196,7 @@ def test_concentration_that_exposure_explains_is_chance():
         (lambda: rates.control_chart([1, 2], family="poisson", theta=2), "no theta"),
         (lambda: rates.control_chart([1, 2], baseline=5), "baseline"),
         (lambda: rates.control_chart([1, 2], labels=pd.to_datetime(["2020-02", "2020-01"])), "out of order"),
+        (lambda: rates.control_chart([1, 2, 3], labels=[2022, 2021, 2020]), "out of order"),
         (lambda: rates.concentration([1, 2], units=1), "units"),
         (lambda: rates.concentration([1, 2], [1, 1], units=5), "no exposure"),
     ],

@@ -41,11 +41,11 @@ SERIES = [
 
 @pytest.mark.parametrize(("formula", "options"), SERIES)
 def test_a_saved_series_prints_and_forecasts_as_it_did(formula, options, tmp_path):
-    fit = cf.fit_series(formula, DATA, **options)
+    fit, new = cf.fit_series(formula, DATA, **options), None if formula == "y ~ 1" else NEW
     path = fit.save(tmp_path / "model.json")
     bare, whole = cf.load(path), cf.load(path, DATA)
     for again in (bare, whole, pickle.loads(pickle.dumps(fit))):
-        assert_frame_equal(again.forecast(5, NEW, paths=200), fit.forecast(5, NEW, paths=200))
+        assert_frame_equal(again.forecast(5, new, paths=200), fit.forecast(5, new, paths=200))
         assert_frame_equal(again.tidy(), fit.tidy())
         assert (repr(again), again.explain(), again.glance()) == (repr(fit), fit.explain(), fit.glance())
         assert again.to_json() == path.read_text()

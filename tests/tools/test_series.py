@@ -196,6 +196,27 @@ def test_a_collinear_term_changes_nothing_else(data):
     assert_allclose(fit.forecast(2, {"x": 1})["estimate"], plain.forecast(2, {"x": 1})["estimate"], rtol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("frequency", "spelling"),
+    [("W-SUN", "%G-W%V"), ("W-SUN", None), ("M", "%b %Y"), ("M", "%B %Y"), ("M", "%b-%y"), ("M", "%Ym%m"), ("Q", None)],
+)
+def test_weeks_months_and_quarters_are_known_by_their_labels(data, frequency, spelling):
+    periods = pd.period_range("1998-01-01", periods=241, freq=frequency)
+    labels = periods.astype(str) if spelling is None else periods.start_time.strftime(spelling)
+    table = data[["x", "y"]].assign(when=labels[:-1])
+    fit = cf.fit_series("y ~ x", table.sample(frac=1, random_state=0), time="when", family="poisson")
+    assert_allclose(fit.coef, cf.fit_series("y ~ x", data, family="poisson").coef)
+    assert fit.forecast(1, {"x": 0, "when": labels[-1]})["when"][0] == periods[-1].start_time
+    with pytest.raises(cf.CountfitError, match="skips 1 period"):
+        cf.fit_series("y ~ x", table.drop(100), time="when")
+    with pytest.raises(cf.CountfitError, match="out of order"):
+        cf.rates.control_chart(table["y"], labels=labels[:-1][::-1])
+
+
+def test_a_perfect_fit_leaves_no_autocorrelation():
+    assert "autocorrelation" not in codes(cf.fit_series("y ~ 1", {"y": [3] * 30}))
+
+
 def test_a_series_in_which_no_event_follows_another_forecasts_none():
     fit = cf.fit_series("y ~ 1", {"y": [0, 0, 1, 0, 2, 0, 0, 0, 1] * 5}, family="poisson")
     assert fit.coef["past_count[1]"] == -np.inf
@@ -214,6 +235,10 @@ def test_a_series_in_which_no_event_follows_another_forecasts_none():
         (lambda d: cf.fit_series("y ~ x", d.set_index("month")[::-1]), "out of order"),
         (lambda d: cf.fit_series("y ~ x", d.set_index("month").drop(d["month"][9])), "have gaps"),
         (lambda d: cf.fit_series("y ~ x", d[::-1]), 'Give time="month"'),
+        (lambda d: cf.fit_series("y ~ x", d[["t", "x", "y"]][::-1]), 'Give time="t"'),
+        (lambda d: cf.fit_series("y ~ 1", {"y": d["y"][:9], "Year": 1990 + d["t"][:9] ** 2}), 'Give time="Year"'),
+        (lambda d: cf.fit_series("y ~ x", d.assign(t=d["month"].dt.strftime("%Y%m").astype(int)), time="t"), "2024-03"),
+        (lambda d: cf.fit_series("y ~ 1", d).forecast(2, {"law": 1}), "Leave new out"),
         (lambda d: cf.fit_series("y ~ x", d[:12], [12]), "too short"),
         (lambda d: cf.fit_series("I(y / 2) ~ x", d), "whole numbers"),
         (lambda d: cf.fit_series("y ~ x + (1 | law)", d), "no random effects"),

@@ -166,7 +166,11 @@ class EventsFit(Shown):
         for label, row in zip(labels, self.tidy().itertuples(), strict=False):
             estimate, low, high = with_interval([row.estimate, row.conf_low, row.conf_high], is_ratio=False)
             rows.append([label, estimate, *(["", ""] if low == "n/a" else [f"{low} to {high}", number(row.std_error)])])
-        first, last = process.clock.shown(np.array([0.0, process.clock.length])).astype(str)
+        watch = process.clock.shown(np.array([0.0, process.clock.length]))
+        if isinstance(watch, pd.DatetimeIndex) and watch.is_normalized:
+            # A watch that ends at midnight is known by its last day.
+            watch = pd.DatetimeIndex([watch[0].date(), (watch[1] - pd.Timedelta(hours=12)).date()])
+        first, last = watch.astype(str)
         setting = [
             ("Events", f"{glance['nobs']:,}, watched from {first.removesuffix('.0')} to {last.removesuffix('.0')}")
         ]

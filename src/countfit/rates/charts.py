@@ -15,6 +15,7 @@ from countfit.numerics.rounding import number, p_value
 from countfit.present.display import Display, Grid
 from countfit.rates.inputs import amounts, beside, check_share, counts_in
 from countfit.rates.limits import Law, Usual
+from countfit.rates.periods import first_days
 from countfit.rates.planning import check_theta
 from countfit.rates.shown import Shown, per_phrase
 from countfit.rates.usual import usual_of
@@ -149,12 +150,8 @@ def _chart(
     if labels is not None and not pd.api.types.is_list_like(labels):
         raise CountfitError("labels must hold a name for each row, as in labels=data['month'].")
     index = series.index if labels is None else pd.Index(beside("labels", labels, series))
-    if (
-        not is_funnel
-        and isinstance(index, pd.DatetimeIndex)
-        and not (index.is_monotonic_increasing and index.is_unique)
-    ):
-        raise CountfitError("The dates are out of order, repeated or missing. Give one row for each period, sorted.")
+    if not is_funnel and not _are_in_order(index, are_periods=labels is not None):
+        raise CountfitError("The periods are out of order, repeated or missing. Give one row for each, sorted.")
     if baseline is not None:
         if is_given:
             raise CountfitError("The limits are given in full, so a baseline has nothing to estimate. Leave it out.")
@@ -185,6 +182,14 @@ def _chart(
     return Chart(table, usual.rate, usual.theta, alpha, false_alarms, per, outcome, is_funnel, baseline, notes)
 
 
+def _are_in_order(index: "pd.Index[Any]", *, are_periods: bool) -> bool:
+    """Numbers may start again, as the weeks of each year do, so they are faulted only if they run backwards."""
+    if index.dtype.kind in "fiu":
+        return not (are_periods and len(index) > 2 and index.is_monotonic_decreasing and index.is_unique)
+    dates = index if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) else first_days(index.tolist())
+    return dates is None or (dates.is_monotonic_increasing and dates.is_unique)
+
+
 def _judged(law: Law, y: Array, exposure: Array, alpha: float) -> Array:
     """Each count's two limits, its p-value, and the chance that a usual count would signal."""
     low, high = law.limits(exposure, alpha)
@@ -195,15 +200,15 @@ def _notes(usual: Usual, kept: Any, is_chosen: bool, baseline: bool, is_funnel: 
     noun, n_outliers = "unit" if is_funnel else "period", int(np.count_nonzero(~kept))
     text = f"The limits were estimated from {'the first' if baseline else 'all'} {counted(len(kept), noun)}"
     text += f", less {counted(n_outliers, 'gross outlier')}." if n_outliers else "."
+    if len(kept) < _FEW_ROWS:
+        text += " So few can show only large departures."
     if baseline:
-        text += " Later ones allow for the error in those estimates"
+        text += " Later limits allow for the error in those estimates"
         text += (
             ', and for more spread than a Poisson count has unless family="poisson".'
             if is_chosen and math.isinf(usual.theta)
             else "."
         )
-    if len(kept) < _FEW_ROWS:
-        text += " So few can show only large departures."
     if is_chosen and math.isfinite(usual.theta):
         text += ' The counts vary more than Poisson counts, so the limits are wider; family="poisson" forbids that.'
         if not is_funnel and not baseline:

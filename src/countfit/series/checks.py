@@ -54,7 +54,8 @@ def autocorrelation(fitted: Target, dynamics: Dynamics, lags: int) -> pd.DataFra
     n, lag = len(pearson), np.arange(1, lags + 1)
     power = np.abs(np.fft.rfft(pearson - pearson.mean(), size := 1 << (n + lags).bit_length())) ** 2
     products = np.fft.irfft(power, size)
-    correlation = products[1 : lags + 1] / products[0]
+    # The residuals of a perfect fit are rounding errors, whose pattern means nothing.
+    correlation = products[1 : lags + 1] / products[0] if products[0] > 1e-12 * n else np.zeros(lags)
     statistic = n * (n + 2) * np.cumsum(correlation**2 / (n - lag))
     df = lag - len(dynamics.past_counts + dynamics.past_means)
     p_values = np.where(df > 0, special.chdtrc(np.maximum(df, 1), statistic), np.nan)

@@ -68,7 +68,7 @@ class Series:
         past = (self.result, dynamics, self.encoding, first, counts, means, np.array(seen, dtype=float))
         if time is None or first < len(self.periods):
             return Outlook(*past)
-        inputs = self.encoding.formula.inputs if isinstance(time, Name) else ()
+        inputs = self.encoding.formula.inputs
         clocks = tuple(name for name in inputs if isinstance(time, Name) and table.find(name) == table.find(time.name))
         return Outlook(*past, Calendar.of(self.labels), tuple(columns_in(time, table)), clocks)
 

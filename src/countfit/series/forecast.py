@@ -39,6 +39,9 @@ def _future(outlook: Outlook, steps: int, new: Any) -> tuple[Selection, "pd.Inde
     formula = outlook.encoding.formula
     time, labels = formula.time, None if outlook.calendar is None else outlook.calendar.following(steps)
     given = None if new is None else Selection(as_table(new))
+    if given is not None and not any(name in given.table for name in (*formula.inputs, *outlook.time_columns)):
+        needs = f"It needs {listed([repr(name) for name in formula.inputs])}" if formula.inputs else "Leave new out"
+        raise CountfitError(f"new holds no column that this model uses. {needs}.")
     if given is not None and len(given) not in (1, steps):
         raise CountfitError(
             f"new has {counted(len(given), 'row')} for {counted(steps, 'step')}. Give a row for each step, or one "

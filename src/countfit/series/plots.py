@@ -30,6 +30,7 @@ def _observed(ax: Axes, x: Array, y: Array) -> Any:
 
 
 def _finish(ax: Axes, entries: dict[str, Any], title: str, labels: "pd.Index[Any]", outcome: str) -> Figure:
+    ax.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     legend_above(ax, list(entries.values()), list(entries))
     label(ax, title, str(labels.name or "Period"), outcome)
     return figure_of(ax)

@@ -21,6 +21,7 @@ from countfit.series.checks import past_weights
 from countfit.series.fitting import Series
 from countfit.series.outlook import Outlook
 
+_CARE = "Take care: "
 # The general caveats for these speak of independent rows.
 _CAVEATS = {
     "explosive": "by this model a shock would never fade, so forecasts may run away",
@@ -58,11 +59,14 @@ def explanation(series: Series, findings: Sequence[Finding], level: float) -> pr
         opening = opening.replace(" model of ", " autoregression of ", 1)
         opening += " It is the difference within a period, before the past carries it on." * bool(told.accounts)
     warned = [_CAVEATS[each.code] for each in findings if each.code in _CAVEATS and each.severity == "warning"]
-    own = [_past(series, bool(told.accounts), level), _season(series)]
-    own.append(f"Take care: {'; '.join(warned)}." * bool(warned))
     # The general caveats come last.
-    at = len(rest) - bool(told.accounts or (rest and rest[-1].startswith("Take care")))
-    return prose.Prose("\n\n".join([opening, *rest[:at], *map(plain, filter(None, own)), *rest[at:]]))
+    closing = rest.pop() if told.accounts or (rest and rest[-1].startswith(_CARE)) else ""
+    if warned and closing.startswith(_CARE):
+        closing = closing.replace(_CARE, f"{_CARE}{'; '.join(warned)}; ", 1)
+    elif warned:
+        closing = f"{_CARE}{'; '.join(warned)}. {closing}".strip()
+    own = map(plain, [_past(series, bool(told.accounts), level), _season(series)])
+    return prose.Prose("\n\n".join(filter(None, [opening, *rest, *own, closing])))
 
 
 def _past(series: Series, has_predictors: bool, level: float) -> str:
@@ -76,11 +80,13 @@ def _past(series: Series, has_predictors: bool, level: float) -> str:
         contrast(result, dict.fromkeys(terms, 1.0), "count", False, level) for terms in (dynamics.count_terms, names)
     )
     outcome, lags = Variable(result.encoding.formula.outcome).label, dynamics.past_counts
-    when = "in the period before" if lags == (1,) else f"{listed([f'{lag:,}' for lag in lags], most=8)} periods earlier"
+    earlier = listed([f"{lag:,}" for lag in lags], most=8)
+    when = "in the period before" if lags == (1,) else f"{'at each of ' * (len(lags) > 1)}{earlier} periods earlier"
     doubled = np.exp2([direct.estimate, direct.conf_low, direct.conf_high]).tolist()
     ratio, low, high = with_interval(doubled, is_ratio=True)
     sentences = [
-        f"A doubling of {outcome} plus one {when} multiplies the expected count by {ratio} (interval {low} to {high})."
+        f"If {outcome} + 1 was twice as high {when}, the expected count is {ratio} times as high "
+        f"(interval {low} to {high})."
     ]
     if dynamics.past_means:
         sentences.append("Through the past means, older periods count too.")

@@ -21,8 +21,9 @@ from countfit.formula import operators, tree
 from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Name, Node
 from countfit.numerics.arrays import Array
+from countfit.rates.periods import first_days
 
-_MONTH_OR_QUARTER = re.compile(r"[12]\d{3}(-(0[1-9]|1[0-2])|-?Q[1-4])")
+_NUMBERED = re.compile(r"year|quarter|month|week|day|period|time|t", re.IGNORECASE)
 _MOST_COLUMNS = 30
 
 
@@ -56,6 +57,9 @@ def in_time_order(data: FittedData, time: Node | None, dropped: tuple[Finding, .
             "Add those rows (with a count of 0 if nothing happened), or fit a stretch without gaps with where=. If "
             "such periods do not exist, as on weekends, number the periods 1, 2, 3 and give that column as time."
         )
+        labels = labels_of(rows, time)
+        if labels.dtype.kind in "fiu" and labels.min() > 190_000 and labels.max() < 210_000:
+            remedy = "If 202403 means a month or a week, write it as 2024-03 or 2024-W03. " + remedy
     raise CountfitError(
         "\n".join(
             [
@@ -89,17 +93,25 @@ def _require_time_order(rows: Rows) -> None:
         # A column that the model does not use need not be fit for use.
         with suppress(ValueError):
             labels = labels_of(rows, tree.name(name))
-            if isinstance(labels, pd.DatetimeIndex) and not labels.hasnans:
+            if not labels.hasnans and (isinstance(labels, pd.DatetimeIndex) or _numbers_periods(name, labels)):
                 clocks.append(labels)
+    clocks.sort(key=lambda each: not isinstance(each, pd.DatetimeIndex))
     if clocks and not any(len(each) < 3 or (each.is_unique and (np.diff(_ticks(each)) == 1).all()) for each in clocks):
         raise CountfitError(
-            f"The dates in {clocks[0].name!r} are out of order, repeated, or have gaps, so the rows are not "
+            f"The periods in {clocks[0].name!r} are out of order, repeated, or have gaps, so the rows are not "
             f'consecutive periods as they stand. Give time="{clocks[0].name}", or number the periods in a column.'
         )
 
 
+def _numbers_periods(name: str, labels: "pd.Index[Any]") -> bool:
+    """Weeks and months may start again from 1, so they tell against the order only if they run backwards."""
+    if not _NUMBERED.fullmatch(name.strip()) or labels.dtype.kind not in "iu" or not labels.is_unique:
+        return False
+    return name.strip().lower() == "year" or labels.is_monotonic_decreasing
+
+
 def labels_of(rows: Rows, time: Node | None) -> "pd.Index[Any]":
-    """What each period is called. Months and quarters, written 2024-03 and 2024Q1, become their first days."""
+    """What each period is called. Weeks, months and quarters become their first days."""
     if time is None:
         return rows.selection.index
     value, name = Interpreter(rows.selection).value(time), time.name if isinstance(time, Name) else time.text
@@ -109,8 +121,7 @@ def labels_of(rows: Rows, time: Node | None) -> "pd.Index[Any]":
         value = dates
     elif isinstance(value, Factor) and not any(isinstance(level, str) for level in value.levels):
         value = operators.numbers(value)
-    elif isinstance(value, Factor) and all(_MONTH_OR_QUARTER.fullmatch(str(level)) for level in value.levels):
-        firsts = pd.DatetimeIndex([pd.Period(level).start_time for level in value.levels])
+    elif isinstance(value, Factor) and (firsts := first_days(value.levels)) is not None:
         value = value.mapped(firsts.to_numpy(), np.datetime64("NaT", "us"))
     return pd.Index(to_series(value), name=name)
 
