@@ -275,7 +275,6 @@ def test_a_long_fit_shows_progress_through_a_reload_and_can_be_stopped(page, ser
     expect(page.get_by_role("alert")).to_have_text("Stopped. Nothing has changed.")
     page.locator("summary").click()
     page.select_option("#cov", "")
-    page.fill("#replicates", "")
     run(page)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from countfit.errors import listed
+from countfit.errors import counted, listed
 from countfit.findings import Finding
 from countfit.present import plots as general
 from countfit.present.display import Display
@@ -59,5 +59,5 @@ def _methods(series: Series, level: float) -> str:
     if meanings:
         sentences.append(f"Of the terms, {listed(meanings)}.")
     if dynamics.depth:
-        sentences.append(f"The likelihood was conditional on the first {dynamics.depth:,} of the periods.")
+        sentences.append(f"The likelihood was conditional on the first {counted(dynamics.depth, 'period')}.")
     return " ".join(sentences)
