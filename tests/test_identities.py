@@ -152,7 +152,10 @@ def test_shortcuts_for_plain_models_change_nothing(options):
         "none": np.zeros(n),
     }
     frame["y"] = generator.negative_binomial(2, 2 / (2 + np.exp(0.3 * frame["x"])))
-    plain, written = (cf.fit(each, frame, **options) for each in ("y ~ x + z", "y ~ I(x) + I(z) + offset(none)" + " | I(x) + I(z)" * ("zeros" in options)))
+    plain, written = (
+        cf.fit(each, frame, **options)
+        for each in ("y ~ x + z", "y ~ I(x) + I(z) + offset(none)" + " | I(x) + I(z)" * ("zeros" in options))
+    )
     assert plain.glance()["pseudo_r2"] == pytest.approx(written.glance()["pseudo_r2"], rel=1e-8)
     assert plain.glance()["null_deviance"] == pytest.approx(written.glance()["null_deviance"], rel=1e-8)
     numbers = (fit.effects(at={"z": [1, 9]})[["estimate", "std_error"]] for fit in (plain, written))

@@ -14,7 +14,7 @@ from countfit.events.search import Maximum
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
 from countfit.storage.document import sealed
-from countfit.storage.estimates import _read_finding
+from countfit.storage.estimates import read_finding
 from countfit.storage.plain import real, reals, require, symmetric, triangle, typed
 
 _STATISTICS = ("duration", "loglik", "null_loglik", "aic", "triggered_share", "ks_statistic", "ks_p_value")
@@ -87,7 +87,7 @@ def read_events(model: Any) -> SavedEvents:
         Process(clock, np.zeros(0), None, region, best),
         real(model["excess"]),
         glance,
-        tuple(map(_read_finding, model["findings"])),
+        tuple(map(read_finding, model["findings"])),
         tuple(typed(note, str) for note in model["notes"]),
     )
 

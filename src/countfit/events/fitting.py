@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countfit.api.model import warn
+from countfit.api.calling import warn
 from countfit.data.passes import numerical_work
 from countfit.design.options import check_positive, check_seed
 from countfit.errors import CountfitError

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from countfit.api.model import numerical
+from countfit.api.calling import numerical
 from countfit.design.options import check_choice, check_level, check_seed
 from countfit.errors import CountfitError
 from countfit.events.document import SavedEvents, as_text

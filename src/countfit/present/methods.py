@@ -77,16 +77,16 @@ def methods_paragraph(result: Result, level: float) -> str:
 def reading_code(origin: Origin | None) -> str:
     if origin is None:
         return "# data is the table that was fitted."
-    overrides = "".join(f", {name}={_literal(value)}" for name, value in origin.overrides.items())
-    return f"data = cf.{'datasets.load' if origin.is_bundled else 'read'}({_literal(origin.name)}{overrides})"
+    overrides = "".join(f", {name}={literal(value)}" for name, value in origin.overrides.items())
+    return f"data = cf.{'datasets.load' if origin.is_bundled else 'read'}({literal(origin.name)}{overrides})"
 
 
 def reproducing_code(result: Result, source: str) -> str:
     options = {name: value for name, value in result.spec.options.items() if name not in ("threads", "progress")}
     arguments = [
-        _literal(result.spec.formula),
+        literal(result.spec.formula),
         "data",
-        *(f"{name}={_literal(value)}" for name, value in options.items()),
+        *(f"{name}={literal(value)}" for name, value in options.items()),
     ]
     call = f"fit = cf.fit({', '.join(arguments)})"
     if len(call) > 88:
@@ -95,15 +95,15 @@ def reproducing_code(result: Result, source: str) -> str:
     return f"import countfit as cf\n\n{source}\n{call}\nprint(fit)\n"
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
     if isinstance(value, Neighbours):
         return "neighbours"
     if value is LARGEST:
         return "cf.LARGEST"
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     if isinstance(value, tuple):
-        return f"[{', '.join(map(_literal, value))}]"
+        return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, str):
         return f'"{value}"' if value.isprintable() and not set(value) & set('"\\') else repr(value)
     return repr(value)

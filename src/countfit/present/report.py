@@ -25,8 +25,8 @@ from countfit.present.prose import explanation
 _MOST_EFFECTS = 6
 # Two abreast, with their text still as large as small print.
 _SMALL = (5.2, 3.5)
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_PAGE_STYLE = """<style>
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+PAGE_STYLE = """<style>
 body { margin: 0; color: #1d2329; background: #fff; }
 main.countfit { font-size: 15px; line-height: 1.55; max-width: 58em; margin: 0 auto; padding: 2.5em 1.5em 4em;
   overflow-wrap: anywhere; }
@@ -66,8 +66,8 @@ def report_html(fitted: Target, statistics: Statistics, code: str, level: float)
         "In plain language": explanation(checked, story(result, fitted.rows, level), level).html,
         "Estimates": "".join(f'<div class="wide">{grid_html(grid)}</div>' for grid in display.grids if grid.rows)
         + image(plots.coefficients(fitted.result, None, level)),
-        "Expected counts": _gallery(_effects(fitted, level)),
-        "How well the model fits": pairs_html(display.summary) + _gallery(_diagnostics(fitted)),
+        "Expected counts": gallery(_effects(fitted, level)),
+        "How well the model fits": pairs_html(display.summary) + gallery(_diagnostics(fitted)),
         "Methods": f"<p>{escape(methods_paragraph(result, level))}</p>",
         "Code": f"<pre>{escape(code)}</pre>",
     }
@@ -75,8 +75,8 @@ def report_html(fitted: Target, statistics: Statistics, code: str, level: float)
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            f"<title>{escape(display.title)}</title>\n{STYLE}\n{_PAGE_STYLE}\n</head>",
+            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
+            f"<title>{escape(display.title)}</title>\n{STYLE}\n{PAGE_STYLE}\n</head>",
             f'<body><main class="countfit">\n<h1>{escape(display.title)}</h1>\n{pairs_html(display.setting)}',
             *(f"<h2>{title}</h2>\n{body}" for title, body in sections.items() if body),
             "</main></body>\n</html>\n",
@@ -94,7 +94,7 @@ def image(ax: Axes, inches: tuple[float, float] | None = None) -> str:
     return f'<img width="{figure.get_figwidth() * 96:.0f}" alt="{title}" src="data:image/png;base64,{source}">'
 
 
-def _gallery(pictures: Iterator[Axes]) -> str:
+def gallery(pictures: Iterator[Axes]) -> str:
     images = "\n".join(image(ax, _SMALL) for ax in pictures)
     return images and f'<div class="plots">{images}</div>'
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from countfit.api.model import numerical
+from countfit.api.calling import numerical
 from countfit.design.options import check_level, check_positive
 from countfit.errors import CountfitError, counted
 from countfit.families import FAMILIES

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from countfit.api.model import numerical
+from countfit.api.calling import numerical
 from countfit.design.options import check_level, check_seed, check_whole
 from countfit.errors import CountfitError, counted
 from countfit.numerics.arrays import Array

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from countfit.api.model import Fit, numerical, warn
+from countfit.api.calling import numerical, warn
+from countfit.api.model import Fit
 from countfit.data.passes import numerical_work
 from countfit.data.sources import as_table
 from countfit.design.encode import FittedData

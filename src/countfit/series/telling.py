@@ -15,7 +15,7 @@ from countfit.inference.wald import contrast
 from countfit.numerics.rounding import number, with_interval
 from countfit.present import prose
 from countfit.present.display import Display, capitalised, display_of
-from countfit.present.methods import _literal
+from countfit.present.methods import literal
 from countfit.present.text import plain
 from countfit.series.checks import past_weights
 from countfit.series.fitting import Series
@@ -121,6 +121,6 @@ def code(outlook: Outlook, source: str) -> str:
     spec, defaults = outlook.result.spec, (None, (), "counts")
     own = {name: value for name, value in asdict(outlook.dynamics).items() if value not in defaults}
     options = {"past_counts": ()} | own | spec.options
-    arguments = [_literal(spec.formula), "data", *(f"{name}={_literal(value)}" for name, value in options.items())]
+    arguments = [literal(spec.formula), "data", *(f"{name}={literal(value)}" for name, value in options.items())]
     lines = "".join(f"    {argument},\n" for argument in arguments)
     return f"import countfit as cf\n\n{source}\nfit = cf.fit_series(\n{lines})\nprint(fit)\n"

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from countfit.api.model import Fit, numerical
+from countfit.api.calling import numerical
+from countfit.api.model import Fit
 from countfit.data.columns import to_series
 from countfit.design.neighbours import Neighbours, read_neighbours
 from countfit.errors import CountfitError, counted, listed

@@ -86,7 +86,7 @@ def read_result(data: Any) -> Result:
     require(scalars["nobs"] > 0 and scalars["mean_weight"] > 0, "number of rows")
     if encoding.groupings:
         scalars["effects"] = read_effects(data["effects"], encoding, len(parts["count"].coordinates.directions))
-    findings = tuple(map(_read_finding, data["findings"]))
+    findings = tuple(map(read_finding, data["findings"]))
     estimates = reals(data["parameters"], size), symmetric(data["covariance"], size)
     return Result(spec, encoding, family, parts, *estimates, findings=findings, robustness=robustness, **scalars)
 
@@ -117,7 +117,7 @@ def _read_part(data: Any, names: tuple[str, ...], start: int) -> Part:
     )
 
 
-def _read_finding(data: Any) -> Finding:
+def read_finding(data: Any) -> Finding:
     require(data["code"] in get_args(Code) and data["severity"] in get_args(Severity), "list of findings")
     return Finding(data["code"], data["severity"], typed(data["message"], str), typed(data["remedy"], dict))
 
