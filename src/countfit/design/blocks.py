@@ -12,6 +12,7 @@ from countfit.numerics.arrays import Array, Reals
 
 # X'WZ in pieces, by the dense part and each coded group of X and of Z. Pieces of blocks add up.
 Pieces: TypeAlias = dict[tuple[int, int], Array]
+_NARROW, _SHORT = 24, 512
 
 
 @dataclass(slots=True)
@@ -63,17 +64,16 @@ class MatrixBlock:
         if other.is_constant:
             pieces = [np.dot(self.dense, weights), *(group.totals(weights) for group in self.coded)]
             return {(place, 0): piece[:, None] for place, piece in enumerate(pieces)}
-        if other is self and not self.coded and len(self.dense) > 8 and weights.min() >= 0:
+        if other is self and not self.coded and len(self.dense) > _NARROW and weights.min() >= 0:
             return {(0, 0): _weighted_square(self.dense, np.sqrt(weights))}
 
         weighted = self.dense * weights
-        result = {(0, 0): np.dot(weighted, other.dense.T)}
-        for right, second in enumerate(other.coded, start=1):
-            result[0, right] = _by_cell(weighted, second)
+        result = {(0, 0): _product(weighted, other.dense)}
+        result |= {(0, right): sums.T for right, sums in enumerate(_by_cell(weighted, other.coded), start=1)}
         if other is not self and self.coded:
-            other_weighted = other.dense * weights
-            for left, first in enumerate(self.coded, start=1):
-                result[left, 0] = _by_cell(other_weighted, first).T
+            result |= {
+                (left, 0): sums for left, sums in enumerate(_by_cell(other.dense * weights, self.coded), start=1)
+            }
         for left, first in enumerate(self.coded, start=1):
             scaled = first.scaled(weights)
             for right, second in enumerate(other.coded, start=1):
@@ -102,7 +102,7 @@ class MatrixBlock:
 
     def totals_by(self, groups: Array, n_groups: int, values: Array) -> Array:
         """X'v within each group: a row for each slot, and a column for each group."""
-        totals = [_by_cell(self.dense, Coded(groups, slice(0, n_groups), values))]
+        totals = [_by_cell(self.dense, [Coded(groups, slice(0, n_groups), values)])[0].T]
         for coded in self.coded:
             table = np.bincount(coded.cells * n_groups + groups, coded.scaled(values), coded.n_cells * n_groups)
             totals.append(table.reshape(coded.n_cells, n_groups))
@@ -119,8 +119,24 @@ def _weighted_square(columns: Array, roots: Array) -> Array:
     return square
 
 
-def _by_cell(columns: Array, group: Coded) -> Array:
-    return np.array([group.totals(column) for column in columns]).reshape(len(columns), group.n_cells)
+def _product(left: Array, right: Array) -> Array:
+    """BLAS multiplies small matrices without copying them first, so narrow ones are cut into many short pieces."""
+    end = left.shape[1] // _SHORT * _SHORT
+    if end < 8 * _SHORT or not 0 < len(left) * len(right) <= _NARROW**2:
+        return np.dot(left, right.T)
+    first, second = (each[:, :end].reshape(len(each), -1, _SHORT).transpose(1, 0, 2) for each in (left, right))
+    return (first @ second.transpose(0, 2, 1)).sum(axis=0) + np.dot(left[:, end:], right[:, end:].T)
+
+
+def _by_cell(columns: Array, groups: list[Coded]) -> list[Array]:
+    """For each group, the columns' totals with a row for each cell."""
+    n_rows = columns.shape[1]
+    if not groups or columns.size < 100_000:
+        return [np.array([group.totals(each) for each in columns]).reshape(-1, group.n_cells).T for group in groups]
+    from scipy.sparse import csc_array  # Small models should not wait for its import.
+
+    by_row, starts, ones = np.ascontiguousarray(columns.T), np.arange(n_rows + 1), np.ones(n_rows)
+    return [csc_array((group.scaled(ones), group.cells, starts), (group.n_cells, n_rows)) @ by_row for group in groups]
 
 
 def assemble(pieces: Pieces, left: list[slice], right: list[slice]) -> Array:

@@ -1,6 +1,7 @@
 """Text to a syntax tree, with R's precedence. Python's `and`, `or`, `not`, `in` and `**` work too."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from countfit.errors import CountfitError
@@ -45,6 +46,8 @@ class _Token(NamedTuple):
     position: int
 
 
+# A stream applies its filter to every part, and a simulation fits one formula thousands of times.
+@lru_cache(maxsize=32)
 def parse(source: str, what: str) -> Node:
     """`what` names the text in errors: "formula", or an option such as "where"."""
     if len(source) > MAX_LENGTH:

@@ -2,7 +2,7 @@
 
 from countfit.data.table import Table
 from countfit.formula import tree
-from countfit.formula.tree import Call, Chain, Name, Node, Prefix
+from countfit.formula.tree import Call, Chain, Name, Node, Prefix, names_in
 
 
 class Spelling:
@@ -19,6 +19,8 @@ class Spelling:
     def __call__(self, node: Node) -> Node:
         if isinstance(node, Name):
             return node if self.of(node.name) == node.name else tree.name(self.of(node.name), node.place)
+        if all(self.of(name.name) == name.name for name in names_in(node)):
+            return node
         if isinstance(node, Call):
             arguments = [self(argument) for argument in node.arguments]
             return tree.call(node.function, arguments, [(key, self(value)) for key, value in node.keywords], node.place)
