@@ -5,6 +5,7 @@ that starts with `countfit ` is run. A `text` block right after either is its ou
 `...` stands for any number of lines.
 """
 
+import inspect
 import io
 import re
 import shlex
@@ -12,18 +13,22 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import ModuleType
+from typing import get_args
 from unittest.mock import patch
 
 import pytest
+from test_imports import LAYERS
 
+import countfit as cf
 from countfit.cli import main
 from countfit.design.refusals import RANDOM_REFUSALS, REFUSALS
 from countfit.families import FAMILIES
+from countfit.findings import Code
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLE = re.compile(r"^```(\w*)\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.MULTILINE | re.DOTALL)
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 def run_commands(block, *, may_fail):
@@ -97,3 +102,31 @@ def test_the_table_of_refused_pairs_is_the_codes():
     table = "".join(f"| {refusal.options} | {refusal.reason} |\n" for refusal in (*REFUSALS, *RANDOM_REFUSALS))
     page = (ROOT / "docs" / "combinations.md").read_text(encoding="utf-8")
     assert f"| Pair | Reason |\n| --- | --- |\n{table}\n" in page, f"The table should be\n{table}"
+
+
+def read(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def test_every_finding_has_a_page_whose_example_raises_it():
+    assert {page.stem for page in ROOT.glob("docs/findings/*.md")} == {*get_args(Code), "index"}
+    for code in get_args(Code):
+        # The examples' test holds this output to what is printed.
+        assert re.search(rf"^(Note|Warning) \({code}\): ", EXAMPLE.search(read(f"findings/{code}.md"))[3], re.MULTILINE)
+
+
+def test_every_option_is_described():
+    named = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| .*? \|", read("fitting.md"), re.MULTILINE)))
+    options = inspect.signature(cf.fit).parameters.values()
+    assert [each.name for each in options if each.kind is each.KEYWORD_ONLY and each.name not in named] == []
+
+
+def test_every_method_of_a_fit_has_the_docstring_that_puts_it_in_the_reference():
+    # `of` builds a fit from the layers' own types.
+    public = [name for name in dir(cf.Fit) if not name.startswith("_") and name != "of"]
+    assert [name for name in public if not getattr(cf.Fit, name).__doc__] == []
+
+
+def test_the_table_of_layers_is_the_enforced_one():
+    table = read("design.md").partition("## Layers")[2].partition("\n## ")[0]
+    assert re.findall(r"`(\w+)`", "".join(re.findall(r"^\| .*? \|", table, re.MULTILINE))) == LAYERS
