@@ -8,8 +8,8 @@ project = "countfit"
 release = VERSION
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
-# It would turn --flag into a dash and curl the quotation marks of options.
-smartquotes = False
+# Dashes only: curled quotation marks would spoil the option values in docstrings.
+smartquotes_action = "D"
 
 default_role = "literal"
 autodoc_member_order = "alphabetical"
@@ -36,5 +36,12 @@ def add_navigation(app, name, source):
         source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{entries}\n```\n"
 
 
+def skip_fields(app, what, name, member, skip, options):
+    """A record's fields already stand in its signature. `of` builds one from the layers' own types."""
+    is_field = what == "class" and not callable(member) and not hasattr(member, "__get__")
+    return True if is_field or name == "of" else None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", skip_fields)
     app.connect("source-read", add_navigation)
