@@ -14,6 +14,8 @@ smartquotes_action = "D"
 default_role = "literal"
 autodoc_member_order = "alphabetical"
 autodoc_typehints = "none"
+# A table's own to_latex would otherwise be described by pandas' text.
+autodoc_inherit_docstrings = False
 napoleon_use_param = False
 toc_object_entries_show_parents = "hide"
 
