@@ -156,7 +156,7 @@ def test_shortcuts_for_plain_models_change_nothing(options):
         cf.fit(each, frame, **options)
         for each in ("y ~ x + z", "y ~ I(x) + I(z) + offset(none)" + " | I(x) + I(z)" * ("zeros" in options))
     )
-    assert plain.glance()["pseudo_r2"] == pytest.approx(written.glance()["pseudo_r2"], rel=1e-8)
-    assert plain.glance()["null_deviance"] == pytest.approx(written.glance()["null_deviance"], rel=1e-8)
+    for name in ("pseudo_r2", "lr_statistic" if "zeros" in options else "null_deviance"):
+        assert plain.glance()[name] == pytest.approx(written.glance()[name], rel=1e-8)
     numbers = (fit.effects(at={"z": [1, 9]})[["estimate", "std_error"]] for fit in (plain, written))
     np.testing.assert_allclose(*numbers, rtol=1e-6)

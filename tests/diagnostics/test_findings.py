@@ -104,3 +104,19 @@ def test_a_search_cut_short_says_so(family, data, monkeypatch):
     fit = cf.fit("y ~ x + g", data, family=family)
     assert finding(fit, "not_converged").severity == "warning"
     assert fit.glance()["converged"] is False
+
+
+@pytest.mark.parametrize("family", ["auto", "poisson", "quasipoisson", "negbin", "negbin1"])
+def test_a_wild_count_cannot_hide_in_a_small_table(family):
+    counts = [3, 5, 2, 4, 6, 3, 5, 7, 4, 6, 5]
+    for last, is_wild in ((77, True), (9, False)):
+        found = cf.fit("y ~ x", {"x": range(12), "y": [*counts, last]}, family=family).check()
+        assert ("influential" in [each.code for each in found]) == is_wild
+
+
+def test_a_hurdle_whose_reference_has_only_zeros_says_so_once():
+    table = {"s": list("aaabbbbcccc"), "y": [0, 0, 0, 1, 3, 0, 2, 4, 0, 2, 5]}
+    fit = cf.fit("y ~ s", table, family="poisson", zeros="hurdle")
+    assert fit.coef.isna().all()
+    assert [each.code for each in fit.findings].count("collinear") == 1
+    assert fit.predict({"s": ["a", "b", "c"]}) == pytest.approx([0, 1.5, 2.75])

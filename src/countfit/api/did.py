@@ -46,8 +46,10 @@ def did(
         A column or condition that is true in the rows under treatment, such as ``"lit and year >= 2021"``.
     cluster
         A column whose groups hold whole units, if those were treated together; by default, the unit.
-
-    The other options are those of `fit`.
+    exposure, weights, categorical, reference, where
+        As in `fit`.
+    level
+        Of the intervals.
     """
     if not all(isinstance(text, str) for text in (unit, time, treated, cluster or "")):
         raise CountfitError('unit, time, treated and cluster each take one column, as in unit="street".')

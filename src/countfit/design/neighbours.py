@@ -31,7 +31,7 @@ class Neighbours:
 
     @property
     def adjacency(self) -> Any:
-        """For a spatial effect: symmetric, with a 1 wherever either area names the other."""
+        """The symmetric matrix of a spatial effect, with a 1 wherever either area names the other."""
         weights = self.weights
         if not weights.nnz:
             raise CountfitError(

@@ -30,6 +30,11 @@ def all_findings(fitted: Target) -> list[Finding]:
         findings += [
             finding for check in ON_ALL_ROWS for finding in check(fitted) if finding not in fitted.result.findings
         ]
+    # One that names the missing term replaces the general one.
+    by_term = [
+        each for each in findings if each.code == "overdispersion" and {"formula", "categorical"} & set(each.remedy)
+    ]
+    findings = [each for each in findings if not by_term or each.code != "overdispersion" or each in by_term]
     return sorted(with_possible_remedies(fitted.result, findings), key=lambda finding: finding.severity != "warning")
 
 

@@ -25,6 +25,9 @@ def collinear(fit: Estimate) -> Iterator[Finding]:
         aliased = part.coordinates.aliased
         if name == "count" and (unseen := _hidden_by_zeros(result)):
             yield unseen
+            if len(aliased) == 1 and not result.family.is_mixture:
+                # That is the column which the missing level makes redundant.
+                continue
         if aliased:
             reasons = listed(
                 [_dependence(result, part, column) for column in aliased[:4]] + [""] * (len(aliased) - 4), most=4
@@ -45,12 +48,8 @@ def _hidden_by_zeros(result: Result) -> Finding | None:
     part = result.parts["count"]
     if "zero" not in result.parts or part.coordinates.directions or not result.parts["zero"].coordinates.directions:
         return None
-    open_ended = [
-        part.names[column]
-        for column, value in sorted(part.irregular.items())
-        if math.isnan(value) and column not in part.coordinates.aliased
-    ]
-    if not open_ended:
+    open_ended = [part.names[column] for column, value in sorted(part.irregular.items()) if math.isnan(value)]
+    if len(open_ended) <= part.coordinates.n_aliased:
         return None
     return Finding(
         "collinear",
@@ -160,7 +159,7 @@ def improper_distribution(fit: Estimate) -> Iterator[Finding]:
             "boundary",
             "warning",
             f"With such small and regular counts the {family.title} formula is no distribution: its probabilities "
-            f"miss a sum of 1 by up to {stray.high:.0%} ({cited}). "
+            f"miss a sum of 1 by {f'up to {stray.high:.0%}' if stray.high < 1 else 'far'} ({cited}). "
             'Use family="compoisson".',
             {"family": "compoisson"},
             (cited,),

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from countfit.data.sums import Citation, Extremes
+from countfit.estimation.estimate import estimate
 from countfit.families.inputs import Predictors
 from countfit.families.matched import matching
 from countfit.findings import Finding
@@ -19,6 +20,8 @@ from countfit.prediction.predict import Target
 from countfit.prediction.residuals import default_residual_type, residuals
 from countfit.result import Result
 from countfit.structures.plain import Block
+
+_SMALL = 200
 
 
 def _n_coefficients(result: Result) -> int:
@@ -98,7 +101,25 @@ def _leaning(fitted: Target) -> list[Any]:
         surprise = np.minimum(surprise, tail**2 / (1.0 - np.clip(leverage[suspects], 0.0, 1.0)))
     at_fault = np.zeros(len(rows), dtype=bool)
     at_fault[suspects] = (surprise > limit) & (shifts[suspects] > 1.0)
+    worst = int(np.argmax(np.nan_to_num(distance)))
+    if not at_fault.any() and distance[worst] * size > 1 and _is_masked(fitted, worst, float(leverage[worst])):
+        at_fault[worst] = True
     return [rows.selection.citation(at_fault, rows.y), Extremes.of(distance[at_fault])]
+
+
+def _is_masked(fitted: Target, row: int, leverage: float) -> bool:
+    """In a small table one wild count can bend the fit and its dispersion until it looks ordinary."""
+    result, rows = fitted.result, fitted.rows
+    is_small = len(rows) == result.nobs <= _SMALL and result.pearson_df > 5
+    if not is_small or result.effects is not None or not rows.whole or np.count_nonzero(rows.y) < 5:
+        return False
+    others = rows.take(np.delete(np.arange(len(rows)), row))
+    without = estimate(replace(result.spec, start=None), result.family, result.encoding, others, 0).result
+    if not without.converged or any(part.irregular for name, part in without.parts.items() if name != "dispersion"):
+        return False
+    score = _tail_scores(Target(without, rows.take(np.array([row]))), without.variance_ratio)[0]
+    # The other rows know the dispersion only roughly, hence Student's distribution and few degrees of freedom.
+    return bool(score**2 * (1.0 - leverage) > special.stdtrit(result.pearson_df / 2, 0.003 / result.nobs) ** 2)
 
 
 def influential(fitted: Target) -> Iterator[Finding]:

@@ -30,7 +30,7 @@ def fit_totals(result: Result, rows: Rows) -> tuple[float, float]:
         return totals(model, result.parameters)
     predictors_of = model.at(result.parameters)
     constant = model.total(lambda block: block.sum(result.family.constant(block.counts, predictors_of(block))))
-    return result.effects.height + float(constant), math.nan
+    return float(result.effects.height + constant), math.nan
 
 
 def log_likelihood(result: Result, rows: Rows) -> float:

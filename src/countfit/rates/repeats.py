@@ -49,7 +49,7 @@ class Concentration(Shown):
 
     @property
     def p_value(self) -> float:
-        """Of the Gini coefficient: one-sided, against more concentration than chance gives."""
+        """Of the Gini coefficient, one-sided, against more concentration than chance gives."""
         return float(self.table.loc["gini", "p_value"])
 
     def plot(self, ax: Any = None) -> "Figure":
