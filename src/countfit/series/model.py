@@ -141,7 +141,7 @@ class SeriesFit:
 
     @property
     def persistence(self) -> float:
-        """The sum of the coefficients of the past, or the share of a lasting shift in the log count that is passed on."""
+        """The sum of the coefficients of the past. So much of a lasting shift in the log count is passed on."""
         return float(checks.past_weights(self._outlook.result, self._outlook.dynamics).sum())
 
     def tidy(self, exponentiate: bool = False, level: float = 0.95, ci: str = "wald") -> pd.DataFrame:
