@@ -5,6 +5,7 @@
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from countfit import datasets
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from countfit.api.did import did
     from countfit.api.fitting import fit, load
     from countfit.api.model import Fit
+    from countfit.api.regressor import CountRegressor as CountRegressor
     from countfit.data.reading.read import read, scan
     from countfit.design.spec import LARGEST
     from countfit.events.fitting import fit_events
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from countfit.series.model import SeriesFit, fit_series
 
 __version__ = VERSION
+# CountRegressor is left out, since `import *` must work without scikit-learn.
 __all__ = [
     "LARGEST",
     "CountfitError",
@@ -54,6 +57,7 @@ _HOMES = {
     **dict.fromkeys(["anova", "compare", "describe", "vuong"], "api.across"),
     **dict.fromkeys(["fit", "load"], "api.fitting"),
     "Fit": "api.model",
+    "CountRegressor": "api.regressor",
     "did": "api.did",
     **dict.fromkeys(["read", "scan"], "data.reading.read"),
     "LARGEST": "design.spec",
@@ -74,4 +78,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return __all__ + ["CountRegressor"] * (find_spec("sklearn") is not None)

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 from countfit.api.calling import numerical
 from countfit.api.model import Fit
 from countfit.data.sources import as_table
-from countfit.design.options import check_columns, check_flag, check_level
+from countfit.design.options import check_columns, check_flag, check_level, check_whole
 from countfit.design.prepare import rows_again
 from countfit.diagnostics.overview import columns_table, spread_of
 from countfit.errors import CountfitError
 from countfit.inference import between
 from countfit.inference.nesting import require_same_rows
 from countfit.inference.records import Test
+from countfit.inference.validation import MAX_FOLDS, Validation, cross_validate
 from countfit.prediction.predict import Target
 from countfit.present.comparison import paper_table
 from countfit.present.description import Description, description
@@ -66,8 +67,16 @@ def compare(
     exponentiate: bool = True,
     level: float = 0.95,
     ci: str = "wald",
+    cv: int | None = None,
+    cv_by: str | Literal[False] | None = None,
+    seed: int | None = None,
 ) -> PaperTable:
-    """Ratios, errors and fit statistics of fits of the same rows, side by side. A dict of fits also names them."""
+    """Ratios, errors and fit statistics of fits of the same rows, side by side. A dict of fits also names them.
+
+    `cv` adds the log score and the deviance from so many folds of cross-validation, the same for every fit; the
+    numbers are in the table's `cross_validation`. Folds follow any fit's `time`, or else keep its clusters or random
+    groups whole. `cv_by` names another column to keep whole, or is False for single rows. `seed` is 0 by default.
+    """
     given: Sequence[Any] = fits
     if len(fits) == 1 and isinstance(fits[0], Mapping) and names is None:
         names, given = list(map(str, fits[0])), list(fits[0].values())
@@ -78,7 +87,21 @@ def compare(
     for pair in pairwise(_alike(models) if len(models) > 1 else ()):
         require_same_rows(*pair)
     entries = [model._entry(name, ci, check_level(level)) for model, name in zip(models, names, strict=True)]
-    return paper_table(entries, check_flag("exponentiate", exponentiate), level)
+    exponentiate = check_flag("exponentiate", exponentiate)
+    return paper_table(
+        entries, exponentiate, level, _validation(dict(zip(names, models, strict=True)), cv, cv_by, seed)
+    )
+
+
+def _validation(fits: dict[str, Fit], cv: Any, by: Any, seed: Any) -> Validation | None:
+    if cv is None:
+        if by is not None or seed is not None:
+            raise CountfitError("cv_by and seed shape the folds of a cross-validation. Add cv=5, or leave them out.")
+        return None
+    if not (by is None or by is False or isinstance(by, str)):
+        raise CountfitError(f'cv_by must name a column, as in cv_by="clinic", or be False for single rows, not {by!r}.')
+    count, seed = check_whole("cv", cv, 2, MAX_FOLDS), None if seed is None else check_whole("seed", seed, 0)
+    return cross_validate({name: fit._fitted for name, fit in fits.items()}, count, by, seed)
 
 
 @numerical

@@ -11,10 +11,12 @@ from countfit import workflow
 from countfit.api.calling import numerical, warn, warned
 from countfit.api.predicting import Predicting
 from countfit.data.passes import numerical_work
+from countfit.data.sources import as_table
 from countfit.data.table import Table
 from countfit.design.encode import FittedData
 from countfit.design.options import (
     check_choice,
+    check_columns,
     check_flag,
     check_level,
     check_positive,
@@ -30,10 +32,12 @@ from countfit.diagnostics.influence import influence
 from countfit.findings import Finding
 from countfit.inference import groups
 from countfit.inference.effects import effects
+from countfit.inference.experience import actual_expected
 from countfit.inference.glance import Statistics, model_statistics
 from countfit.inference.margins import margins
 from countfit.inference.population import PopulationSize, population_size
 from countfit.inference.profile import profile_limits, require_likelihood_errors
+from countfit.inference.rating import rating
 from countfit.inference.ratios import Question, ratios
 from countfit.inference.records import Contrast
 from countfit.inference.story import story
@@ -44,6 +48,7 @@ from countfit.numerics.arrays import Array
 from countfit.prediction.smoothing import smoothed_rates
 from countfit.present.comparison import Entry, paper_table
 from countfit.present.display import display_of
+from countfit.present.factors import experience_table, rating_table
 from countfit.present.methods import reading_code, reproducing_code
 from countfit.present.paper import PaperTable
 from countfit.present.prose import Prose, explanation
@@ -189,6 +194,31 @@ class Fit(Predicting):
         return warned(*effects(self._result.using(random, _RANDOM), self._data.rows, at, check_level(level)))
 
     @numerical
+    def actual_expected(
+        self, by: str | Sequence[str], new: Any = None, bands: Any = None, level: float = 0.95, random: bool = True
+    ) -> PaperTable:
+        """Actual against expected counts for each level of each column in `by`, in the model or not.
+
+        The rows are the fitted ones, or those of `new`. Numbers and dates with many values are cut into ten bands;
+        `bands` is another number, a list of edges, or either by column. `estimates` holds the unrounded numbers.
+        """
+        result, data = self._result.using(random), self._data.rows if new is None else as_table(new)
+        found = actual_expected(result, data, check_columns("by", by), bands, check_level(level))
+        return warned(experience_table(result, found, new is not None, level), found.findings)
+
+    @numerical
+    def rating_table(
+        self, base: Any = None, at: Mapping[str, Any] | None = None, per: float = 1, level: float = 0.95
+    ) -> PaperTable:
+        """The base rate `per` so much exposure, and each factor's relativities with its base level at 1.
+
+        `base` maps columns to base levels other than the reference, or is ``countfit.LARGEST`` for those with the
+        most exposure. Factors that interact share one table. `at` gives the values at which to rate a number.
+        """
+        per, level = check_positive("per", per), check_level(level)
+        return rating_table(self._result, rating(self._result, self._data.rows, base, at, per, level), per, level)
+
+    @numerical
     def anova(self) -> pd.DataFrame:
         """A test of each term, after all the terms that do not contain it. Under robust errors it is Wald's."""
         return term_tests(self._result, None if self._result.robustness else self._data.rows)
@@ -297,10 +327,15 @@ class Fit(Predicting):
     @numerical
     def to_json(self) -> str:
         """What `save` writes."""
+        return as_text(self._as_saved())
+
+    def _as_saved(self) -> Saved:
         result = self._result
-        return as_text(
-            self._saved or Saved(result, self._statistics, str(self.explain()), fingerprint(result, self._data.rows))
-        )
+        return self._saved or Saved(result, self._statistics, str(self.explain()), fingerprint(result, self._data.rows))
+
+    @numerical
+    def _without_rows(self) -> "Fit":
+        return Fit(self._result, None, self._as_saved())
 
     def _limits(self, ci: str, level: float) -> Array | None:
         if check_choice("ci", ci, ["wald", "profile"]) == "wald":

@@ -49,6 +49,10 @@ def fit(arguments: Namespace) -> str:
 def compare(arguments: Namespace) -> str:
     check_outputs([arguments.data, *arguments.models], arguments.table)
     data, options, fits = read_data(arguments), model_options(arguments), []
+    folds = {"cv": arguments.cv, "cv_by": arguments.cv_by}
+    if arguments.cv is not None:
+        # The one seed serves the folds and any bootstrap.
+        folds["seed"] = options["seed"] if arguments.cov == "bootstrap" else options.pop("seed")
     for model in arguments.models:
         if os.path.isfile(model) or "~" not in model:
             fits.append((model, cf.load(model, data)))
@@ -61,7 +65,11 @@ def compare(arguments: Namespace) -> str:
         raise cf.CountfitError(f"--{given[0]} applies to formulas, and these models are saved. Leave it out.")
 
     table = cf.compare(
-        *(fitted for _, fitted in fits), exponentiate=not arguments.coefficients, level=arguments.level, ci=arguments.ci
+        *(fitted for _, fitted in fits),
+        exponentiate=not arguments.coefficients,
+        level=arguments.level,
+        ci=arguments.ci,
+        **folds,
     )
     tests, lines = [], [f"Model {place}: {model}" for place, (model, _) in enumerate(fits, start=1)]
     for place, ((_, first), (_, second)) in enumerate(pairwise(fits), start=1):
@@ -80,6 +88,11 @@ def compare(arguments: Namespace) -> str:
                 "models": [{"model": model, **_document(each, each.findings, arguments)} for model, each in fits],
                 "tests": tests,
             }
+            | (
+                {}
+                if arguments.cv is None
+                else {"cross_validation": table.cross_validation.reset_index().to_dict("records")}
+            )
         )
     return "\n\n".join(filter(None, ["\n".join(lines[: len(fits)]), repr(table), "\n".join(lines[len(fits) :])]))
 

@@ -21,7 +21,7 @@ formulas:
 """
 _COMPARE_EXAMPLES = """examples:
   countfit compare warpbreaks "breaks ~ wool + tension" "breaks ~ wool * tension"
-  countfit compare warpbreaks "breaks ~ wool * tension" --family poisson --family negbin
+  countfit compare warpbreaks "breaks ~ wool * tension" --family poisson --family negbin --cv 5
   countfit compare claims.csv small.json large.json --table table.xlsx
 """
 
@@ -103,6 +103,11 @@ def _compare(parser: ArgumentParser) -> None:
         "models", nargs="+", metavar="MODEL", help="a formula, fitted with each --family, or a model saved from DATA"
     )
     add_model_options(parser, several_families=True)
+    folds = parser.add_argument_group("cross-validation (--seed deals the folds)")
+    folds.add_argument("--cv", type=int, metavar="FOLDS", help="add the cross-validated log score and deviance")
+    by = folds.add_mutually_exclusive_group().add_argument
+    by("--cv-by", metavar="COLUMN", help="hold its groups out whole (default: by --time, --cluster or random groups)")
+    by("--cv-by-row", dest="cv_by", action="store_const", const=False, help="hold out single rows regardless")
     _table_output(parser)
 
 

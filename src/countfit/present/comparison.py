@@ -11,12 +11,14 @@ from countfit.errors import listed
 from countfit.inference.glance import Statistics
 from countfit.inference.groups import variance_components
 from countfit.inference.tidy import tidy
+from countfit.inference.validation import Validation
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import number, p_phrase, p_value, with_interval
 from countfit.present.display import Grid, by_part, capitalised, is_baseline
 from countfit.present.labels import term_labels
 from countfit.present.paper import PaperTable
 from countfit.present.parts import part_wording
+from countfit.present.validation import validation_lines, validation_notes
 from countfit.result import Result
 
 
@@ -39,7 +41,9 @@ class _Line:
     p_value: float
 
 
-def paper_table(entries: list[Entry], exponentiate: bool, level: float) -> PaperTable:
+def paper_table(
+    entries: list[Entry], exponentiate: bool, level: float, validation: Validation | None = None
+) -> PaperTable:
     # Ratios and coefficients must not share a row.
     exponentiate = exponentiate and all(entry.result.family.link.ratio for entry in entries)
     links_differ = len({entry.result.family.link.name for entry in entries}) > 1
@@ -55,12 +59,16 @@ def paper_table(entries: list[Entry], exponentiate: bool, level: float) -> Paper
         ]
     gap = [""] * (len(grid.header) - 1 - len(entries))
     grid.rows.extend([name, *cells, *gap] for name, cells in _statistics(entries) if any(cells) or name == "Model")
-    notes += _notes(entries)
+    notes += _notes(entries, is_validated=validation is not None)
+    if validation is not None:
+        grid.rows.extend([*line, *gap] for line in validation_lines(validation))
+        notes += validation_notes(validation)
     tables = [tidy(entry.result, exponentiate, level, entry.limits).assign(model=entry.name) for entry in entries]
     statistics = pd.DataFrame([entry.statistics.glance for entry in entries], index=[entry.name for entry in entries])
     if not _share_a_null_model(entries):
         statistics["pseudo_r2"] = None
-    return PaperTable.of(grid, notes, pd.concat(tables, ignore_index=True), statistics)
+    scores = None if validation is None else validation.table
+    return PaperTable.of(grid, notes, pd.concat(tables, ignore_index=True), statistics, scores)
 
 
 def _lines(entry: Entry, exponentiate: bool, level: float, links_differ: bool) -> Iterator[_Line]:
@@ -168,7 +176,7 @@ def _standard_deviations(result: Result) -> dict[str, str]:
     }
 
 
-def _notes(entries: list[Entry]) -> list[str]:
+def _notes(entries: list[Entry], *, is_validated: bool) -> list[str]:
     notes = []
     for entry in entries:
         result = entry.result
@@ -187,7 +195,7 @@ def _notes(entries: list[Entry]) -> list[str]:
                 capitalised("; ".join(facts)) + "." if len(entries) == 1 else f"{entry.name}: {'; '.join(facts)}."
             )
     has_likelihood = [entry.statistics.glance["aic"] is not None for entry in entries]
-    if any(has_likelihood) and not all(has_likelihood):
+    if any(has_likelihood) and not all(has_likelihood) and not is_validated:
         notes.append("A quasi family has no likelihood, so it cannot be ranked against the others.")
     if sum(has_likelihood) > 1 and len({entry.result.family.smallest_count for entry in entries}) > 1:
         notes.append("A truncated model's likelihood leaves out the chance of being seen, which the others' pay for.")

@@ -2,10 +2,16 @@
 
 from countfit.data.columns import level_name
 from countfit.design.encoding import Encoding, Variable
-from countfit.formula.tree import Call
+from countfit.formula.tree import Call, Name, Node
 
 
 def term_labels(encoding: Encoding, part: str) -> list[str]:
+    """Odd names lose their back-ticks, unless two coefficients would then read alike."""
+    plain = _labels(encoding, part, ticks=False)
+    return plain if len(set(plain)) == len(plain) else _labels(encoding, part, ticks=True)
+
+
+def _labels(encoding: Encoding, part: str, *, ticks: bool) -> list[str]:
     layout = encoding.layouts[part]
     labels = []
     for name, members in zip(layout.names, layout.columns, strict=True):
@@ -14,12 +20,12 @@ def term_labels(encoding: Encoding, part: str) -> list[str]:
             variable = encoding.variables[key]
             if variable.levels is None:
                 suffix = " (per day)" if variable.is_date else "" if variable.width is None else f"[{place + 1}]"
-                pieces.append(variable.label + suffix)
+                pieces.append(_written(variable.node, ticks) + suffix)
                 continue
             level = level_name(variable.levels[place])
             is_contrast = f"{variable.label}[T.{level}]" in name
             versus = f" vs {level_name(variable.levels[0])}" if is_contrast else ""
-            pieces.append(f"{variable_label(variable)}: {level}{versus}")
+            pieces.append(f"{variable_label(variable, ticks=ticks)}: {level}{versus}")
         labels.append(
             " \N{MULTIPLICATION SIGN} ".join(
                 f"({piece})" if len(pieces) > 1 and ": " in piece else piece for piece in pieces
@@ -28,9 +34,18 @@ def term_labels(encoding: Encoding, part: str) -> list[str]:
     return [label or "Intercept" for label in labels]
 
 
-def variable_label(variable: Variable) -> str:
+def variable_label(variable: Variable, *, ticks: bool = False) -> str:
     """The column's name, without a wrapper that only says it is a category."""
     node = variable.node
     if isinstance(node, Call) and node.function in ("factor", "C", "as.factor", "I", "cut") and node.arguments:
-        return Variable(node.arguments[0]).label
-    return variable.label
+        node = node.arguments[0]
+    return _written(node, ticks)
+
+
+def _written(node: Node, ticks: bool) -> str:
+    # Within an expression they show where a name ends, as in I(`cost-2020` - 1), so only a lone argument loses them.
+    if not ticks and isinstance(node, Name):
+        return node.name
+    if not ticks and isinstance(node, Call) and node.arguments and isinstance(name := node.arguments[0], Name):
+        return node.text.replace(f"({name.text}", f"({name.name}", 1)
+    return Variable(node).label

@@ -16,21 +16,30 @@ from countfit.writing import as_path, write_atomically
 class PaperTable(pd.DataFrame):  # type: ignore[misc]
     """A pandas table of rounded cells, which writes itself as Markdown, LaTeX, HTML, Excel and CSV.
 
-    `estimates` and `statistics` hold the unrounded numbers behind it, and `notes` the lines beneath it.
+    `estimates` and `statistics` hold the unrounded numbers behind it, and `notes` the lines beneath it. A comparison
+    with `cv` has those numbers in `cross_validation`.
     """
 
-    _metadata = ["notes", "estimates", "statistics"]  # noqa: RUF012  pandas asks for a list.
+    _metadata = ["notes", "estimates", "statistics", "cross_validation", "_n_labels"]  # noqa: RUF012  As pandas asks.
 
     @classmethod
-    def of(cls, grid: Grid, notes: list[str], estimates: pd.DataFrame, statistics: pd.DataFrame) -> "PaperTable":
+    def of(
+        cls,
+        grid: Grid,
+        notes: list[str],
+        estimates: pd.DataFrame,
+        statistics: pd.DataFrame | None = None,
+        cross_validation: pd.DataFrame | None = None,
+    ) -> "PaperTable":
         table = cls([row[1:] for row in grid.rows], index=[row[0] for row in grid.rows], columns=grid.header[1:])
-        table.notes, table.estimates, table.statistics = notes, estimates, statistics
+        table.index.name, table._n_labels, table.notes = grid.header[0] or None, grid.n_labels, notes
+        table.estimates, table.statistics, table.cross_validation = estimates, statistics, cross_validation
         return table
 
     @property
     def _grid(self) -> Grid:
         rows = [[str(cell) for cell in row] for row in self.itertuples(name=None)]
-        return Grid("", ["", *map(str, self.columns)], rows)
+        return Grid("", [str(self.index.name or ""), *map(str, self.columns)], rows, self._n_labels)
 
     def __repr__(self) -> str:
         return as_text(Display("", [], [self._grid], notes=tuple(self.notes)))

@@ -1,0 +1,192 @@
+"""`CountRegressor`: `fit` behind scikit-learn's interface."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, column_or_1d
+except ModuleNotFoundError as error:
+    raise ImportError("CountRegressor needs scikit-learn. Install it with: pip install 'countfit[sklearn]'") from error
+
+from countfit.api.calling import numerical
+from countfit.api.features import as_frame, per_row, unused_name
+from countfit.api.fitting import fit
+from countfit.data.columns import is_missing
+from countfit.data.sources import as_table
+from countfit.data.table import Selection, Table
+from countfit.errors import CountfitError
+from countfit.formula.parser import parse
+from countfit.formula.tree import Chain, Name, Prefix, quoted
+from countfit.prediction.distribution import require_whole_counts, with_distribution
+from countfit.prediction.observed import observed
+from countfit.prediction.predict import Target
+from countfit.prediction.scoring import deviance_explained, held_out_scores
+
+
+class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Regression on counts, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    formula
+        The terms, such as ``"ns(age, df=3) + region"``; by default, every column of X that has no other job. The
+        columns of an array are x0, x1 and so on. The outcome is always y, which a left side only names.
+    exposure, trials
+        Columns of X. An exposure may instead be passed to `fit`, `predict` and `score` as an array.
+    family, zeros, link, theta, dispersion, categorical, reference, absorb, quadrature, cov, cluster, threads
+        As in `countfit.fit`.
+
+    Attributes
+    ----------
+    fit_
+        The `Fit`. A pickle or a deep copy holds it without its rows, like a saved model.
+    intercept_, coef_
+        The count part's coefficients on the scale of the link; `fit_.coef` has their names.
+    """
+
+    # An exposure that was given can never be meant to go unused.
+    __metadata_request__fit: ClassVar = {"exposure": True}
+    __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"exposure": True}
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        family: str = "auto",
+        zeros: str | None = None,
+        link: str | None = None,
+        exposure: str | None = None,
+        trials: str | int | None = None,
+        theta: float | None = None,
+        dispersion: str | None = None,
+        categorical: Sequence[str] | None = None,
+        reference: Mapping[str, Any] | None = None,
+        absorb: str | Sequence[str] | None = None,
+        quadrature: int | None = None,
+        cov: str | None = None,
+        cluster: str | Sequence[str] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.formula = formula
+        self.family = family
+        self.zeros = zeros
+        self.link = link
+        self.exposure = exposure
+        self.trials = trials
+        self.theta = theta
+        self.dispersion = dispersion
+        self.categorical = categorical
+        self.reference = reference
+        self.absorb = absorb
+        self.quadrature = quadrature
+        self.cov = cov
+        self.cluster = cluster
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
+        """`sample_weight` multiplies each row's log-likelihood. `exposure` is how long each row was watched."""
+        if y is None:
+            raise CountfitError("CountRegressor requires y to be passed, but the target y is None.")
+        if exposure is not None and self.exposure is not None:
+            raise CountfitError("The exposure is given both as a column of X and as an array. Keep one of the two.")
+        frame, options = as_frame(self, X, fitting=True), self.get_params()
+        outcome, terms = _sides(options.pop("formula"))
+        label = getattr(y, "name", None)
+        self._outcome = outcome or unused_name(label if isinstance(label, str) and label else "y", frame)
+        frame[self._outcome] = per_row("y", column_or_1d(y, warn=True), len(frame))
+        self._weights = unused_name("sample_weight", frame)
+        self._exposure = None if exposure is None else unused_name("exposure", frame)
+        if sample_weight is not None:
+            frame[self._weights] = per_row("sample_weight", sample_weight, len(frame))
+            options["weights"] = self._weights
+            if not frame[self._weights].any():
+                raise CountfitError("sample_weight is zero in every row, so there is nothing to fit.")
+        if exposure is not None:
+            frame[self._exposure] = per_row("exposure", exposure, len(frame))
+            options["exposure"] = self._exposure
+        table = as_table(frame)
+        fitted = fit(f"{quoted(self._outcome)} ~ {terms}", table, **options)
+        _require_complete(table, fitted._result.encoding.formula.used)
+        coefficients = fitted.coef
+        self.fit_, self.intercept_ = fitted, float(coefficients.get("Intercept", 0.0))
+        self.coef_ = coefficients.drop("Intercept", errors="ignore").to_numpy(copy=True)
+        return self
+
+    def predict(self, X: Any, exposure: Any = None) -> Any:
+        """The expected count of each row. With ``exposure=1`` it is a rate."""
+        table = self._table(X, exposure)
+        return self.fit_.predict(table)
+
+    @numerical
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """D squared: the share of the Poisson (or binomial) deviance that is explained, against one common rate."""
+        return deviance_explained(self._observed(X, y, sample_weight, exposure))
+
+    @numerical
+    def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """The mean log probability of y. Unlike `score` it judges the spread, and so can choose a family."""
+        target = self._observed(X, y, sample_weight, exposure)
+        require_whole_counts(target, "probabilities")
+        return -target.rows.average(held_out_scores(with_distribution(target, "probabilities"), with_log=True)[1])
+
+    def _table(self, X: Any, exposure: Any, further: Mapping[str, Any] | None = None) -> Table:
+        check_is_fitted(self, "fit_")
+        frame = as_frame(self, X, fitting=False)
+        if exposure is None and self._exposure is not None:
+            raise CountfitError(
+                "The model was fitted with an array of exposures, so this needs exposure= too (1 gives rates). In a "
+                "search, turn on metadata routing and leave scoring out, or keep the exposure in X and name it: "
+                'CountRegressor(exposure="column").'
+            )
+        if exposure is not None and self._exposure is None:
+            raise CountfitError("exposure= was not passed to fit, so it cannot be used here. Pass it to both.")
+        for name, values in {**(further or {}), **({self._exposure: exposure} if self._exposure else {})}.items():
+            frame[name] = per_row(name, values, len(frame))
+        _require_complete(table := as_table(frame), self.fit_._result.encoding.formula.inputs)
+        return table
+
+    def _observed(self, X: Any, y: Any, sample_weight: Any, exposure: Any) -> Target:
+        check_is_fitted(self, "fit_")
+        further = {self._outcome: column_or_1d(y), self._weights: 1 if sample_weight is None else sample_weight}
+        _require_complete(table := self._table(X, exposure, further), list(further))
+        if (target := observed(self.fit_._result, table, weights=self._weights)[0]) is None:
+            raise CountfitError("No row has both weight and exposure, so there is nothing to score.")
+        return target
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | ({"fit_": self.fit_._without_rows()} if "fit_" in state else {})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.positive_only = True
+        return tags
+
+
+def _sides(formula: Any) -> tuple[str | None, str]:
+    """The outcome's name, if it has one, and the terms."""
+    if formula is None:
+        return None, "."
+    if not isinstance(formula, str):
+        raise CountfitError(f'formula must be text, as in "age + region", not a {type(formula).__name__}.')
+    node = parse(formula, "formula")
+    if isinstance(node, Prefix) and node.operator == "~":
+        return None, formula.partition("~")[2].strip()
+    if not isinstance(node, Chain) or node.operators[0] != "~":
+        return None, formula
+    if not isinstance(outcome := node.operands[0], Name):
+        raise outcome.place.error("The outcome is y as it is passed to fit, so the left side can only name it.")
+    # The name itself may hold a tilde.
+    return outcome.name, formula.split("~", outcome.name.count("~") + 1)[-1].strip()
+
+
+def _require_complete(table: Table, names: Sequence[str]) -> None:
+    """Elsewhere such rows are left out. Here that would score each candidate of a search on other rows."""
+    for name in names:
+        if not table.is_complete(name) and (missing := is_missing(table.column(name))).any():
+            raise CountfitError(
+                f"Column {name!r} is missing (NaN) in {Selection(table).cite(missing)}. Drop those rows or, in X, "
+                "impute them earlier in the pipeline."
+            )

@@ -1,0 +1,144 @@
+"""CountRegressor, against scikit-learn's own checks and its PoissonRegressor."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+from scipy import sparse, stats
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import PoissonRegressor
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+
+import countfit as cf
+from countfit.families import FAMILIES
+
+NUMBERS = ["age", "load"]
+
+
+@parametrize_with_checks([cf.CountRegressor()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_column_names_are_checked():
+    check_dataframe_column_names_consistency("CountRegressor", cf.CountRegressor())
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.coo_array, pd.DataFrame, pl.DataFrame])
+def test_it_is_poisson_regressor_without_a_penalty(form, policies):
+    X = np.column_stack([policies[NUMBERS], policies.region == "north"])
+    theirs = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, policies.y, policies.w)
+    ours = cf.CountRegressor(family="poisson").fit(form(X), policies.y, policies.w)
+    assert_allclose([ours.intercept_, *ours.coef_], [theirs.intercept_, *theirs.coef_], rtol=1e-6)
+    assert_allclose(ours.predict(form(X)), theirs.predict(X), rtol=1e-6)
+    assert_allclose(ours.score(form(X), policies.y, policies.w), theirs.score(X, policies.y, policies.w), rtol=1e-6)
+
+
+def test_an_exposure_is_a_weight_on_the_rate(policies):
+    X, y, years = policies[NUMBERS], policies.y, policies.years
+    theirs = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y / years, years)
+    ours = cf.CountRegressor(family="poisson").fit(X, y, exposure=years)
+    assert_allclose(ours.predict(X, exposure=1), theirs.predict(X), rtol=1e-6)
+    assert_allclose(ours.score(X, y, exposure=years), theirs.score(X, y / years, years), rtol=1e-6)
+    expected = stats.poisson.logpmf(y, theirs.predict(X) * years).mean()
+    assert_allclose(ours.log_likelihood(X, y, exposure=years), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"family": name, "trials": 60 if family.is_bounded else None} for name, family in FAMILIES.items()]
+    + [{"family": "negbin", "zeros": zeros} for zeros in ("inflated", "hurdle", "truncated")],
+    ids=str,
+)
+def test_it_is_the_same_as_fit(options, policies):
+    data = policies[policies.y > 0] if options.get("zeros") == "truncated" else policies
+    X = data[["age", "region"]]
+    model = cf.CountRegressor(**options).fit(X, data.y.to_numpy())
+    assert_allclose(model.predict(X), cf.fit("y ~ age + region", data, **options).predict())
+    assert 0 < model.score(X, data.y) < 1
+
+
+@pytest.mark.parametrize("formula", ["log(age) + region", "~ log(age) + region", "`a~b` ~ log(age) + region"])
+def test_a_formula_needs_no_left_side(formula, policies):
+    model = cf.CountRegressor(formula).fit(policies, policies.y)
+    assert_allclose(model.fit_.coef, cf.fit("y ~ log(age) + region", policies).coef)
+
+
+def test_columns_named_like_the_arguments_stay_predictors(policies):
+    X = policies[["age", "load", "f"]].set_axis(["y", "exposure", "sample_weight"], axis=1)
+    before = X.copy()
+    model = cf.CountRegressor().fit(X, policies.y, policies.w, policies.years)
+    assert_allclose(model.fit_.coef, cf.fit("y ~ age + load + f", policies, weights="w", exposure="years").coef)
+    pd.testing.assert_frame_equal(X, before)
+
+
+def test_routed_exposure_and_weights_reach_every_fold(policies):
+    X, y, folds = policies[[*NUMBERS, "region"]], policies.y, KFold(3)
+    expected = [
+        cf.CountRegressor("age + load + region", family="poisson", exposure="years")
+        .fit(policies.iloc[train], y.iloc[train], policies.w.iloc[train])
+        .score(policies.iloc[test], y.iloc[test], policies.w.iloc[test])
+        for train, test in folds.split(X)
+    ]
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = cf.CountRegressor(family="poisson")
+        model.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        pipeline = make_pipeline(make_column_transformer((scaler, NUMBERS), (OneHotEncoder(), ["region"])), model)
+        routed = {"exposure": policies.years, "sample_weight": policies.w}
+        assert_allclose(cross_val_score(pipeline, X, y, cv=folds, params=routed), expected, rtol=1e-6)
+        search = GridSearchCV(pipeline, {"countregressor__family": ["poisson"]}, cv=folds).fit(X, y, **routed)
+    assert_allclose(search.best_score_, np.mean(expected), rtol=1e-6)
+
+
+def test_a_search_on_the_log_likelihood_finds_the_family(policies):
+    model = cf.CountRegressor("age + load + region", exposure="years")
+    search = GridSearchCV(model, {"family": ["poisson", "negbin"]}, scoring=cf.CountRegressor.log_likelihood, cv=3)
+    assert search.fit(policies, policies.y).best_params_ == {"family": "negbin"}
+
+
+def test_a_pickle_holds_no_rows(policies):
+    model = cf.CountRegressor("age + region").fit(policies.assign(note="private"), policies.y)
+    content = pickle.dumps(model)
+    assert b"private" not in content
+    assert policies.age.to_numpy()[:4].tobytes() not in content
+    assert repr(pickle.loads(content).fit_) == repr(model.fit_)
+    assert len(model.fit_.residuals()) == len(policies)
+
+
+@pytest.mark.parametrize(
+    ("act", "message"),
+    [
+        (lambda X, y: cf.CountRegressor().fit(X, y, exposure=X.age).predict(X), "needs exposure="),
+        (lambda X, y: cf.CountRegressor().fit(X, y).predict(X, exposure=1), "not passed to fit"),
+        (lambda X, y: cf.CountRegressor(exposure="age").fit(X, y, exposure=X.age), "both"),
+        (lambda X, y: cf.CountRegressor().fit(X.mask(X > 70), y), "'age' is missing"),
+        (lambda X, y: cf.CountRegressor().fit(X, y).predict(X.mask(X > 70)), "'age' is missing"),
+        (lambda X, y: cf.CountRegressor().fit(X, y).score(X, y.mask(y > 3)), "'y' is missing"),
+        (lambda X, y: cf.CountRegressor("log(y) ~ age").fit(X, y), "only name it"),
+        (lambda X, y: cf.CountRegressor().fit(sparse.eye(10**6, 4_000), np.ones(10**6)), "memory budget"),
+    ],
+)
+def test_refusals(act, message, policies, monkeypatch):
+    monkeypatch.setenv("COUNTFIT_MEMORY_MB", "500")
+    with pytest.raises(cf.CountfitError, match=message):
+        act(policies[NUMBERS], policies.y)
+
+
+def test_the_package_works_without_scikit_learn():
+    code = (
+        "import inspect, sys; sys.modules['sklearn'] = None\n"
+        "import countfit as cf; from countfit import *; inspect.getmembers(cf); print('fine'); cf.CountRegressor"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert done.stdout == "fine\n"
+    assert "pip install 'countfit[sklearn]'" in done.stderr
