@@ -43,6 +43,14 @@ def test_it_is_poisson_regressor_without_a_penalty(form, policies):
     assert_allclose(ours.score(form(X), policies.y, policies.w), theirs.score(X, policies.y, policies.w), rtol=1e-6)
 
 
+def test_many_indicators_and_a_repeated_index(policies):
+    X = OneHotEncoder().fit_transform(np.arange(360)[:, None] % 120)
+    y = policies.y + 1
+    means = y.groupby(np.arange(360) % 120).transform("mean")
+    for given in (X, pd.DataFrame(X.toarray(), index=[7] * 360)):
+        assert_allclose(cf.CountRegressor(family="poisson").fit(given, y).predict(given), means)
+
+
 def test_an_exposure_is_a_weight_on_the_rate(policies):
     X, y, years = policies[NUMBERS], policies.y, policies.years
     theirs = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y / years, years)

@@ -9,6 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from countfit.data.parts.partitioned import memory_budget
 from countfit.data.sources import as_table
+from countfit.data.table import Table
 from countfit.errors import CountfitError
 
 _ROWS_IN_CACHE = 2_000
@@ -46,7 +47,13 @@ def _from_sparse(X: Any) -> pd.DataFrame:
     return pd.DataFrame({place: column.toarray()[:, 0] for place, column in enumerate(columns)}, copy=False)
 
 
-def per_row(name: str, values: Any, n_rows: int) -> Any:
+def with_values(frame: pd.DataFrame, added: dict[str, Any]) -> Table:
+    """Further columns, each in place of any of its name."""
+    columns = pd.DataFrame({name: _per_row(name, values, len(frame)) for name, values in added.items()}, frame.index)
+    return as_table(pd.concat([frame.drop(columns=list(added), errors="ignore"), columns], axis=1) if added else frame)
+
+
+def _per_row(name: str, values: Any, n_rows: int) -> Any:
     """By position, whatever their index, as everywhere in scikit-learn. One number stands for all rows."""
     try:
         numbers = np.array(values, dtype=float)

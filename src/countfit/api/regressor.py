@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -10,10 +12,9 @@ except ModuleNotFoundError as error:
     raise ImportError("CountRegressor needs scikit-learn. Install it with: pip install 'countfit[sklearn]'") from error
 
 from countfit.api.calling import numerical
-from countfit.api.features import as_frame, per_row, unused_name
+from countfit.api.features import as_frame, unused_name, with_values
 from countfit.api.fitting import fit
 from countfit.data.columns import is_missing
-from countfit.data.sources import as_table
 from countfit.data.table import Selection, Table
 from countfit.errors import CountfitError
 from countfit.formula.parser import parse
@@ -95,18 +96,16 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         outcome, terms = _sides(options.pop("formula"))
         label = getattr(y, "name", None)
         self._outcome = outcome or unused_name(label if isinstance(label, str) and label else "y", frame)
-        frame[self._outcome] = per_row("y", column_or_1d(y, warn=True), len(frame))
         self._weights = unused_name("sample_weight", frame)
         self._exposure = None if exposure is None else unused_name("exposure", frame)
+        added = {self._outcome: column_or_1d(y, warn=True)}
         if sample_weight is not None:
-            frame[self._weights] = per_row("sample_weight", sample_weight, len(frame))
-            options["weights"] = self._weights
-            if not frame[self._weights].any():
-                raise CountfitError("sample_weight is zero in every row, so there is nothing to fit.")
-        if exposure is not None:
-            frame[self._exposure] = per_row("exposure", exposure, len(frame))
-            options["exposure"] = self._exposure
-        table = as_table(frame)
+            added[self._weights], options["weights"] = sample_weight, self._weights
+        if self._exposure is not None:
+            added[self._exposure], options["exposure"] = exposure, self._exposure
+        table = with_values(frame, added)
+        if sample_weight is not None and not np.asarray(table.column(self._weights)).any():
+            raise CountfitError("sample_weight is zero in every row, so there is nothing to fit.")
         fitted = fit(f"{quoted(self._outcome)} ~ {terms}", table, **options)
         _require_complete(table, fitted._result.encoding.formula.used)
         coefficients = fitted.coef
@@ -142,9 +141,8 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         if exposure is not None and self._exposure is None:
             raise CountfitError("exposure= was not passed to fit, so it cannot be used here. Pass it to both.")
-        for name, values in {**(further or {}), **({self._exposure: exposure} if self._exposure else {})}.items():
-            frame[name] = per_row(name, values, len(frame))
-        _require_complete(table := as_table(frame), self.fit_._result.encoding.formula.inputs)
+        table = with_values(frame, {**(further or {}), **({self._exposure: exposure} if self._exposure else {})})
+        _require_complete(table, self.fit_._result.encoding.formula.inputs)
         return table
 
     def _observed(self, X: Any, y: Any, sample_weight: Any, exposure: Any) -> Target:

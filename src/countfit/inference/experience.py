@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from countfit.data.columns import Factor, Level
+from countfit.data.columns import Column, Factor, Level
+from countfit.data.parts.part import Gathered, Picks, Place
 from countfit.data.parts.partitioned import Partitioned, Work
 from countfit.data.sums import Keyed
 from countfit.data.table import Table
@@ -20,7 +21,7 @@ from countfit.design.selection import Dropped
 from countfit.errors import CountfitError, counted
 from countfit.findings import Finding
 from countfit.formula.tree import Node, names_in
-from countfit.inference.bands import Banding, banding
+from countfit.inference.bands import Banding, Over, banding
 from countfit.numerics.arrays import Array
 from countfit.numerics.tails import critical_value
 from countfit.prediction.observed import exposures, observed, observed_columns
@@ -49,10 +50,9 @@ def actual_expected(result: Result, data: Rows | Table, by: Sequence[str], bands
         if all(name.name in table for node in way for name in names_in(node))
     ]
     columns = [*names, *(name.name for way in clusters for node in way for name in names_in(node))]
-    if not isinstance(table, Partitioned):
-        table.prepare(columns)
+    specimens = _specimens(result, table, columns, names)
     over = _adding_up(result, data, columns)
-    bandings = _bandings(result, table, names, bands, lambda job: over(lambda part: job(part.rows))[0])
+    bandings = _bandings(result, table, specimens, bands, lambda job: over(lambda part: job(part.rows))[0])
     (sums, n_open), dropped = over(lambda part: _sums(part, bandings, clusters))
     lines = [
         (each.name, label, *_line(own[group], level))
@@ -81,7 +81,10 @@ def _adding_up(result: Result, data: Rows | Table, columns: list[str]) -> Callab
             return [None if target is None else job(target), dropped]
 
         work = Work(result.spec.threads, result.spec.progress)
-        total = data.total(of_part, wanted, work, len(wanted)) if isinstance(data, Partitioned) else of_part(data)
+        if isinstance(data, Partitioned):
+            total = data.settled(lambda: data.total(of_part, wanted, work, len(wanted)), wanted, work)
+        else:
+            total = of_part(data)
         if total is None or total[0] is None:
             raise CountfitError("No new row has both a count and every input, so there is nothing to compare.")
         return total
@@ -89,8 +92,21 @@ def _adding_up(result: Result, data: Rows | Table, columns: list[str]) -> Callab
     return over
 
 
-def _bandings(result: Result, table: Table, names: list[str], bands: Any, over: Any) -> list[Banding]:
-    specimens = {name: table.specimen(name) for name in names}
+def _specimens(result: Result, table: Table, columns: list[str], names: list[str]) -> dict[str, Column]:
+    """The type and levels of each of `names`. For a stream, that pass also settles how `columns` are read."""
+    if not isinstance(table, Partitioned):
+        table.prepare(columns)
+        return {name: table.specimen(name) for name in names}
+    work, read = Work(result.spec.threads, result.spec.progress), list(dict.fromkeys(map(table.require, columns)))
+    pieces = table.settled(lambda: table.total(lambda part: part.specimens(read), read, work, len(read)), read, work)
+    if pieces is None:
+        raise CountfitError("The table has no rows, so there is nothing to compare.")
+    found = Gathered(read, [Picks(Place(), 0, None, dict(pieces), [])])
+    return {name: found.column(name) for name in names}
+
+
+def _bandings(result: Result, table: Table, specimens: dict[str, Column], bands: Any, over: Over) -> list[Banding]:
+    names = list(specimens)
     numeric = [name for name in names if not isinstance(specimens[name], Factor)]
     if isinstance(bands, Mapping):
         asked = {table.require(str(name)): own for name, own in bands.items()}

@@ -1,0 +1,48 @@
+"""Time CountRegressor against scikit-learn's PoissonRegressor: python benchmarks/estimator.py"""
+
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import PoissonRegressor
+from sklearn.preprocessing import OneHotEncoder
+
+import countfit as cf
+
+PEERS = {
+    solver: PoissonRegressor(alpha=0, solver=solver, tol=1e-8, max_iter=1_000)
+    for solver in ("newton-cholesky", "lbfgs")
+}
+OURS = {family: cf.CountRegressor(family=family) for family in ("poisson", "auto")}
+
+
+def workloads():
+    """A name, our X, the peer's X and y."""
+    generator = np.random.default_rng(0)
+    for n_rows, width in ((1_000, 5), (1_000_000, 20)):
+        X = generator.normal(size=(n_rows, width)) + generator.normal(size=(n_rows, 1))
+        yield f"{n_rows:,} x {width} array", X, X, generator.poisson(np.exp(X @ generator.normal(0, 0.08, width)))
+    codes = generator.integers([5, 20, 200], size=(200_000, 3))
+    y = generator.poisson(np.exp(generator.normal(0, 0.3, 200)[codes].sum(axis=1)))
+    indicators = OneHotEncoder(drop="first").fit_transform(codes)
+    yield "200,000 rows, 3 categories", pd.DataFrame(codes).astype("category"), indicators, y
+    yield "the same as sparse indicators", indicators, indicators, y
+
+
+def seconds(model, X, y):
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        model.fit(X, y)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", cf.CountfitWarning)
+    for name, ours, theirs, y in workloads():
+        times = {key: seconds(model, ours, y) for key, model in OURS.items()}
+        times |= {key: seconds(model, theirs, y) for key, model in PEERS.items()}
+        gap = np.abs(OURS["poisson"].predict(ours) / PEERS["newton-cholesky"].predict(theirs) - 1).max()
+        print(f"{name}: {', '.join(f'{key} {value:.3g} s' for key, value in times.items())}; means agree to {gap:.0e}")
