@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -57,6 +58,10 @@ class FileTable(Table):
         self._load([])
         return self._n_rows
 
+    @property
+    def paths(self) -> list[Path]:
+        return self._source.paths
+
     def prepare(self, names: Iterable[str]) -> None:
         self._load([self._places[found] for name in names if (found := self.find(name)) is not None])
 
@@ -72,7 +77,8 @@ class FileTable(Table):
 
     def to_pandas(self) -> pd.DataFrame:
         self._load(range(len(self.names)))
-        return super().to_pandas()
+        # Pandas warns at each new column of a frame that has over 100 separate ones. A copy joins them.
+        return super().to_pandas().copy(deep=len(self.names) > 90)
 
     def as_written(self) -> pd.DataFrame:
         from countfit.data.reading.delimited import TextGrid
