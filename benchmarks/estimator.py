@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import PoissonRegressor
 from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_limits
 
 import countfit as cf
 
@@ -31,11 +32,13 @@ def workloads():
 
 
 def seconds(model, X, y):
+    """On busy cores the peer's threads get in each other's way, so it is also tried with one."""
     times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        model.fit(X, y)
-        times.append(time.perf_counter() - start)
+    for threads in (None, 1) * 3:
+        with threadpool_limits(threads):
+            start = time.perf_counter()
+            model.fit(X, y)
+            times.append(time.perf_counter() - start)
     return min(times)
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from countfit.api.fitting import fit, load
     from countfit.api.model import Fit
     from countfit.api.regressor import CountRegressor as CountRegressor
+    from countfit.api.stated import distribution
     from countfit.data.reading.read import read, scan
     from countfit.design.spec import LARGEST
     from countfit.events.fitting import fit_events
@@ -41,6 +42,7 @@ __all__ = [
     "datasets",
     "describe",
     "did",
+    "distribution",
     "fit",
     "fit_events",
     "fit_series",
@@ -59,6 +61,7 @@ _HOMES = {
     "Fit": "api.model",
     "CountRegressor": "api.regressor",
     "did": "api.did",
+    "distribution": "api.stated",
     **dict.fromkeys(["read", "scan"], "data.reading.read"),
     "LARGEST": "design.spec",
     **dict.fromkeys(["fit_series", "SeriesFit"], "series.model"),

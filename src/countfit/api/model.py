@@ -9,6 +9,7 @@ import pandas as pd
 
 from countfit import workflow
 from countfit.api.calling import numerical, warn, warned
+from countfit.api.changes import changed_spec
 from countfit.api.predicting import Predicting
 from countfit.data.passes import numerical_work
 from countfit.data.sources import as_table
@@ -21,7 +22,6 @@ from countfit.design.options import (
     check_level,
     check_positive,
     check_whole,
-    make_spec,
 )
 from countfit.design.spec import ModelSpec
 from countfit.diagnostics.checks import all_findings
@@ -76,9 +76,7 @@ class Fit(Predicting):
 
     def refit(self, formula: str | None = None, **changes: Any) -> "Fit":
         """A fit of the same data with another formula or other options. None restores an option's default."""
-        spec = self._result.spec
-        changed = make_spec(spec.formula if formula is None else formula, **spec.options | changes)
-        fitted = Fit.of(changed, self._data.filtered.table.source)
+        fitted = Fit.of(changed_spec(self._result.spec, formula, changes), self._data.filtered.table.source)
         warn(fitted.findings)
         return fitted
 
