@@ -118,7 +118,11 @@ def predict(arguments: Namespace) -> str:
         raise cf.CountfitError("--level is that of an interval. Add --interval mean or --interval count.")
     if arguments.interval is not None and arguments.type != "response":
         raise cf.CountfitError("--interval is for the count itself, so it cannot go with another --type.")
-    model, table = cf.load(arguments.model), as_table(read_data(arguments))
+    if isinstance(model := cf.load(arguments.model), cf.SeriesFit):
+        raise cf.CountfitError(f"{arguments.model} holds a series. Use countfit forecast.")
+    if not isinstance(model, cf.Fit):
+        raise cf.CountfitError(f"{arguments.model} holds a process of events, which has no rows to predict.")
+    table = as_table(read_data(arguments))
     request = model._request(True, arguments.type, arguments.interval, arguments.level, arguments.random)
     with numerical_work():
         if arguments.output is None:
