@@ -125,6 +125,8 @@ METHODS = {
     "ratios": lambda fit, _: fit.ratios("x"),
     "margins": lambda fit, _: fit.margins(by="code"),
     "effects": lambda fit, _: fit.effects(),
+    "actual_expected": lambda fit, _: fit.actual_expected("x").estimates,
+    "rating_table": lambda fit, _: fit.rating_table().estimates,
     "anova": lambda fit, _: fit.anova(),
     "test_dispersion": lambda fit, _: fit.test_dispersion(),
     "test_zeros": lambda fit, _: fit.test_zeros(),

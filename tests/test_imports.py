@@ -36,6 +36,7 @@ LAYERS = [
     "spatial",
     "events",
     "series",
+    "loading",
     "datasets",
     "__init__",
     "app",

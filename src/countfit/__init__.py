@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from countfit import rates, spatial
     from countfit.api.across import anova, compare, describe, vuong
     from countfit.api.did import did
-    from countfit.api.fitting import fit, load
+    from countfit.api.fitting import fit
     from countfit.api.model import Fit
     from countfit.api.regressor import CountRegressor as CountRegressor
     from countfit.api.stated import distribution
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from countfit.design.spec import LARGEST
     from countfit.events.fitting import fit_events
     from countfit.events.model import EventsFit
+    from countfit.loading import load
     from countfit.series.model import SeriesFit, fit_series
 
 __version__ = VERSION
@@ -57,7 +58,8 @@ __all__ = [
 # These load on first use, so that `countfit --help` need not wait for NumPy.
 _HOMES = {
     **dict.fromkeys(["anova", "compare", "describe", "vuong"], "api.across"),
-    **dict.fromkeys(["fit", "load"], "api.fitting"),
+    "fit": "api.fitting",
+    "load": "loading",
     "Fit": "api.model",
     "CountRegressor": "api.regressor",
     "did": "api.did",

@@ -169,3 +169,11 @@ def test_a_profile_limit_is_where_the_likelihood_ratio_rejects(data, options):
 )
 def test_refusals(data, ask, phrase):
     assert_mentions(refusal(ask, poisson("y ~ x + g", data)), phrase)
+
+
+@pytest.mark.parametrize("centre", ["mean", "median"])
+def test_at_takes_the_mean_or_the_median(centre):
+    staff = cf.datasets.load("absenteeism").assign(n=lambda frame: 1 + frame.index % 3)
+    value = getattr(np, centre)(np.repeat(staff.tenure, staff.n))
+    fit = cf.fit("days_absent ~ tenure", staff, family="poisson", freq="n")
+    assert fit.margins(at={"tenure": centre}).estimate[0] == pytest.approx(fit.predict({"tenure": value})[0])

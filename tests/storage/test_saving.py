@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from support import assert_mentions, changed, refusal, simulated
 
 import countfit as cf
@@ -49,6 +49,17 @@ def path(tmp_path):
 @cache
 def sample_text():
     return SAMPLE["sample_fit"]().to_json()
+
+
+@pytest.mark.parametrize("name", SAMPLE["MODELS"])
+@pytest.mark.parametrize("version", range(1, document.VERSION + 1))
+def test_files_of_every_version_of_the_format_still_open(version, name):
+    kept = Path(__file__).with_name(f"format-{version}") / name
+    then = json.loads(kept.with_suffix(".answers").read_text())
+    now = SAMPLE["answers"](name, cf.load(kept.with_suffix(".json")))
+    assert now.pop("terms") == then.pop("terms")
+    for key, expected in then.items():
+        assert_allclose(now[key], expected, rtol=1e-8, err_msg=key)
 
 
 @pytest.mark.parametrize(("formula", "options"), MODELS)

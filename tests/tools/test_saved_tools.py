@@ -85,7 +85,7 @@ def test_a_warmup_puts_series_on_the_same_periods():
     assert_mentions(refusal(short._comparable, [short, long]), "warmup=12")
     short = short.refit(warmup=12)
     lagged = cf.fit("y ~ x + one", DATA.assign(one=np.log1p(DATA["y"].shift()))[12:], family="poisson")
-    table = cf.compare(*short._comparable([short, long]))
+    table = cf.compare(short, long)
     assert list(table.loc["AIC"]) == [f"{fit.glance()['aic']:,.1f}" for fit in (lagged, long)]
 
 

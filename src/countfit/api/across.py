@@ -80,6 +80,10 @@ def compare(
     given: Sequence[Any] = fits
     if len(fits) == 1 and isinstance(fits[0], Mapping) and names is None:
         names, given = list(map(str, fits[0])), list(fits[0].values())
+    if series := [each for each in given if hasattr(each, "_comparable")]:
+        if cv is not None:
+            raise CountfitError("A series depends on its own past, which folds would cut. Leave cv out.")
+        given = series[0]._comparable(given)
     models = list(map(_checked, given))
     names = [f"Model {place + 1}" for place in range(len(models))] if names is None else check_columns("names", names)
     if not models or len(names) != len(models):

@@ -1,19 +1,12 @@
-"""The two ways to a `Fit`: fitting, and loading."""
+"""`cf.fit`."""
 
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any
 
 from countfit.api.calling import warn
 from countfit.api.model import Fit
-from countfit.data.passes import numerical_work
 from countfit.data.sources import as_table
 from countfit.design.options import make_spec
-from countfit.storage.document import Saved, fitted_rows, read_regression, read_saved
-from countfit.storage.plain import require
-
-# The other kinds of model. Each module's `read` turns a file's content into what has `opened(data)`.
-_READERS = {"series": "countfit.series.saving", "events": "countfit.events.saving"}
 
 
 def fit(
@@ -154,23 +147,3 @@ def fit(
     fitted = Fit.of(spec, as_table(data))
     warn(fitted.findings)
     return fitted
-
-
-def load(path: Any, data: Any = None) -> Any:
-    """Open what the `save` of a fit, a series or events wrote. Nothing in the file is run as code.
-
-    Without `data` it prints, explains, tabulates and predicts new rows. With the table that was fitted, it does
-    everything that the original did.
-    """
-    saved = read_saved(path, _read_any_kind)
-    with numerical_work():
-        if not isinstance(saved, Saved):
-            return saved.opened(data)
-        return Fit(saved.result, None if data is None else fitted_rows(saved, as_table(data)), saved)
-
-
-def _read_any_kind(model: Any) -> Any:
-    if "kind" not in model:
-        return read_regression(model)
-    require(model["kind"] in _READERS, "kind")
-    return import_module(_READERS[model["kind"]]).read(model)

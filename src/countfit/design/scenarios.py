@@ -18,9 +18,10 @@ from countfit.design.levels import match_levels
 from countfit.design.options import is_number
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError, suggest
-from countfit.formula import operators
+from countfit.formula import bases, operators
 from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Call, Name, Node, names_in
+from countfit.formula.values import Question, Values
 from countfit.numerics.arrays import Array
 
 _MOST_VALUES = 50
@@ -153,9 +154,22 @@ class Scenarios:
                 raise CountfitError(
                     f"{chosen.name!r} holds dates, so give one such as '2020-06-01', not {value!r}."
                 ) from None
+        if isinstance(value, str) and value in ("mean", "median"):
+            return self._centre(chosen.name, value)
         if not is_number(value):
-            raise CountfitError(f"{chosen.name!r} holds numbers, so it cannot be set to {value!r}.")
+            raise CountfitError(
+                f"{chosen.name!r} holds numbers, so it cannot be set to {value!r}. Give one, 'mean' or 'median'."
+            )
         return value
+
+    def _centre(self, name: str, kind: str) -> float:
+        def over(question: Question) -> Any:
+            return self.rows.over(
+                lambda part: question(np.asarray(operators.numbers(part.selection.column(name))), part.freq), (), [name]
+            )
+
+        values = Values(over, not self.rows.is_streamed)
+        return float(bases.mean(values) if kind == "mean" else bases.quantiles(values, np.array([0.5]))[0])
 
     def setting(self, values: Mapping[Input, Any]) -> "Scenarios":
         """Every row with these inputs at these values."""

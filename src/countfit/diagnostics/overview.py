@@ -118,6 +118,7 @@ def spread_of(table: Table, outcome: str, by: tuple[str, ...]) -> Spread:
             [
                 *levels,
                 len(rows),
+                float(np.median(y[rows])),
                 facts["mean"],
                 facts["variance"],
                 ratio,
@@ -126,7 +127,7 @@ def spread_of(table: Table, outcome: str, by: tuple[str, ...]) -> Spread:
                 y[rows].max(),
             ]
         )
-    names = [*by, "rows", "mean", "variance", "variance_to_mean", "zeros", "poisson_zeros", "max"]
+    names = [*by, "rows", "median", "mean", "variance", "variance_to_mean", "zeros", "poisson_zeros", "max"]
     return Spread(outcome, pd.DataFrame(lines, columns=names), _histogram(y))
 
 

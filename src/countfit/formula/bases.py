@@ -20,7 +20,7 @@ MAX_WIDTH = 500
 
 
 def learn_scale(x: Values, center: Any = True, scale: Any = True) -> Learned:
-    shift = _mean(x) if center is True else float(center)
+    shift = mean(x) if center is True else float(center)
     n, squares = x.sums(lambda values: (values - shift) ** 2)
     spread = np.sqrt(squares / max(n - 1, 1))
     divisor = spread if scale is True else 1.0 if scale is False else float(scale)
@@ -34,7 +34,7 @@ def apply_scale(x: Array, learned: Learned) -> Array:
 
 
 def learn_mean(x: Values) -> Learned:
-    return {"value": _mean(x)}
+    return {"value": mean(x)}
 
 
 def learn_sd(x: Values) -> Learned:
@@ -185,7 +185,7 @@ def _knot_sequence(x: Values, df: Any, knots: Any, boundary: Any, degree: int, l
     else:
         n_inner = 0 if df is None else _whole(df, "df", least=least_df) - least_df
         shares = np.arange(1, n_inner + 1) / (n_inner + 1)
-        inner = _off_the_ends(_quantiles(x if boundary is None else x.between(*ends), shares), ends)
+        inner = _off_the_ends(quantiles(x if boundary is None else x.between(*ends), shares), ends)
     if len(inner) > MAX_WIDTH or not ((inner > ends[0]) & (inner < ends[1])).all():
         raise ValueError(
             f"its knots must lie strictly between {ends[0]:g} and {ends[1]:g}. "
@@ -203,7 +203,7 @@ def _off_the_ends(inner: Array, ends: Array) -> Array:
     return inner
 
 
-def _mean(x: Values) -> float:
+def mean(x: Values) -> float:
     n, total = x.sums(lambda values: values)
     return total / n
 
@@ -213,7 +213,7 @@ def _range(x: Values) -> Array:
     return np.array([extremes.low, extremes.high])
 
 
-def _quantiles(x: Values, shares: Array) -> Array:
+def quantiles(x: Values, shares: Array) -> Array:
     """R's default quantiles."""
     if not (n := x.sums()[0]):
         raise ValueError("no value lies between its Boundary.knots")

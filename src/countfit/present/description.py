@@ -44,7 +44,7 @@ def description(n_rows: int, columns: pd.DataFrame | None, spread: Spread | None
             else "No column looks like a count: none holds whole numbers from 0 up that vary."
         )
     if spread is not None:
-        n_by = len(spread.groups.columns) - 7
+        n_by = len(spread.groups.columns) - 8
         groups = spread.groups.rename(columns={"variance_to_mean": "var. / mean", "poisson_zeros": "zeros if Poisson"})
         if not n_by:
             groups.insert(0, "", "all rows")
