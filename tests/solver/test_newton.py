@@ -18,7 +18,7 @@ class Function:
     """An objective from a function that gives a value, a gradient and a negated Hessian."""
 
     def __init__(self, function, size, *, costly=False):
-        self.function, self.reach, self.curvature_is_costly = function, np.ones(size), costly
+        self.function, self.reach, self.curvature_cost = function, np.ones(size), costly
         self.has_edges, self.needs = False, []
 
     def evaluate(self, point, need):

@@ -43,7 +43,15 @@ def start_from_pilot(model: Model, pilot: Model, top: Solution) -> Start:
     """An outlying predictor that the sample missed can make its estimate hopeless, hence the floor."""
     value, curvature, scale = top.evaluation.value, top.evaluation.curvature, len(model.rows) / len(pilot.rows)
     floor = scale * (value - abs(value)) - 10 * len(model.rows)
-    return Start(top.point, curvature=None if curvature is None else scale * curvature, floor=floor)
+    return Start(top.point, curvature=None if curvature is None else scale * _unanchored(pilot, curvature), floor=floor)
+
+
+def _unanchored(pilot: Model, curvature: Array) -> Array:
+    """The pull would cut short the first step on all the rows. A few rows' worth stays, for the rarest levels."""
+    anchored = _Anchored(pilot, np.zeros(pilot.size))
+    own, squares = np.abs(curvature.diagonal() - anchored.pull), anchored.reach**2
+    per_row = [squares[at] * (own / squares)[at].max(initial=0.0) / len(pilot.rows) for at in pilot.places.values()]
+    return curvature + np.diag(6 * np.concatenate(per_row) - anchored.pull)
 
 
 class _Anchored:
@@ -52,7 +60,7 @@ class _Anchored:
     def __init__(self, model: Model, anchor: Array) -> None:
         self.likelihood, self.anchor = Likelihood(model), anchor
         self.reach = self.likelihood.reach
-        self.curvature_is_costly, self.has_edges = False, self.likelihood.has_edges
+        self.curvature_cost, self.has_edges = 0, self.likelihood.has_edges
         # In the predictor's units, a prior standard deviation of 1 for a slope and 1/3 for a level.
         # The other parts' effects are larger and less well determined.
         pulls = [

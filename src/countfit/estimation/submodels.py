@@ -71,7 +71,7 @@ class Submodels:
         basis = np.linalg.qr((constraints / reach).T, mode="complete")[0][:, len(held) :] / reach[:, None]
         restricted = Restricted(self.likelihood, origin, basis)
         start = np.zeros(basis.shape[1])
-        if self.likelihood.curvature_is_costly and start.size:
+        if self.likelihood.curvature_cost and start.size:
             start, value = _by_gradients(restricted, basis.T @ curvature @ basis, self.top.value)
             if value is not None:
                 return value

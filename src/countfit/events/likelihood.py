@@ -34,7 +34,7 @@ class Likelihood:
     # The share of the background per unit of area at each event; 1 in time alone.
     density: Reals
     reach: Array
-    curvature_is_costly = False
+    curvature_cost = 0
     has_edges = False
 
     def evaluate(self, point: Array, need: Need) -> Evaluation:

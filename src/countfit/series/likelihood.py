@@ -30,7 +30,7 @@ class Feedback:
     column_reach: Array
     # Log theta where it is held; None where it is a parameter, or the family has none.
     held: float | None = None
-    curvature_is_costly = False
+    curvature_cost = 0
     has_edges = True
 
     @property

@@ -49,8 +49,8 @@ class Objective(Protocol):
         """How far a unit of each parameter moves the model. Steps are measured in these terms."""
 
     @property
-    def curvature_is_costly(self) -> bool:
-        """Whether a pass for the gradient alone saves enough to be worth a slower convergence."""
+    def curvature_cost(self) -> int:
+        """How many passes for the gradient alone are cheaper than one with the curvature."""
 
     @property
     def has_edges(self) -> bool:
@@ -99,7 +99,7 @@ def maximise(
         return Solution(point, Status.CONVERGED, here, step, gain)
 
     reach = objective.reach
-    pace = _Pace(objective.curvature_is_costly)
+    pace = _Pace(objective.curvature_cost)
     jammed = 0
     if guess is not None:
         solve, concave = uphill_solver(guess, reach)
@@ -165,8 +165,8 @@ def _is_finite(evaluation: Evaluation) -> bool:
 class _Pace:
     """Watches the lengths of the steps, to choose what the next evaluation must include."""
 
-    def __init__(self, curvature_is_costly: bool) -> None:
-        self.curvature_is_costly = curvature_is_costly
+    def __init__(self, curvature_cost: int) -> None:
+        self.curvature_cost = curvature_cost
         self.radius = 4.0
         self.last_size = math.inf
         # The error left by the last step, as a share of that step, per unit of distance from the
@@ -185,8 +185,9 @@ class _Pace:
             return Need.CLOSING
         # The old curvature serves if it finishes the job, or works well where a new one would not finish either.
         shrinkage = self.bend * (self.distance + 2 * size)
-        serves = expected * shrinkage < TOLERANCE or (shrinkage < 0.05 and self.bend * expected**2 > TOLERANCE)
-        return Need.GRADIENT if self.curvature_is_costly and serves and size < 0.3 else Need.CURVATURE
+        finishes = expected * min(shrinkage, 1.0) ** self.curvature_cost < TOLERANCE
+        serves = finishes or (shrinkage < 0.05 and self.bend * expected**2 > TOLERANCE)
+        return Need.GRADIENT if self.curvature_cost and serves and size < 0.3 else Need.CURVATURE
 
     def record(self, size: float, fraction: float, *, shortened: bool) -> None:
         self.last_size = size if fraction == 1.0 else math.inf

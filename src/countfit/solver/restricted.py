@@ -12,7 +12,7 @@ class Restricted:
     def __init__(self, objective: Objective, origin: Array, basis: Array) -> None:
         self.objective, self.origin, self.basis = objective, origin, basis
         self.reach = np.abs(basis.T * objective.reach).max(axis=1)
-        self.curvature_is_costly, self.has_edges = objective.curvature_is_costly, objective.has_edges
+        self.curvature_cost, self.has_edges = objective.curvature_cost, objective.has_edges
 
     def whole(self, point: Array) -> Array:
         return self.origin + self.basis @ point

@@ -26,7 +26,7 @@ def bfgs_update(curvature: Array, step: Array, fall: Array) -> Array:
 class Secant:
     """An objective whose curvature starts as differences of the gradient, and then learns from each step."""
 
-    curvature_is_costly = has_edges = False
+    curvature_cost, has_edges = 0, False
 
     def __init__(self, function: Callable[[Array], tuple[float, Array]], reach: Array) -> None:
         self.function, self.reach = function, reach

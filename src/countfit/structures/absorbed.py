@@ -77,7 +77,7 @@ class Absorbed:
         self.reach = np.concatenate(
             [rows.reach, np.ones(int(self.has_theta)), np.full(rows.dummies.n_rest, _REST_REACH)]
         )
-        self.curvature_is_costly = len(rows.y) > 50_000
+        self.curvature_cost = int(len(rows.y) > 50_000)
         self._counts = {run.rows.start: Counts(rows.y[run.rows], whole=rows.whole) for run in rows.dummies.runs}
         self.regression: Regression | None = None
         # Whether the effects and the other columns have ever left next to nothing of a column.

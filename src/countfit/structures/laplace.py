@@ -71,7 +71,7 @@ class _Rows:
 class _Joint:
     """The log density of the counts and the unknowns together, as an objective in the unknowns."""
 
-    curvature_is_costly = has_edges = False
+    curvature_cost, has_edges = 0, False
 
     def __init__(self, design: RandomDesign, rows: _Rows, entries: Array, prior: Prior) -> None:
         self.pattern, self.rows, self.entries, self.prior = design.pattern, rows, entries, prior

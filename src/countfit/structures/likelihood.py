@@ -36,7 +36,7 @@ class Likelihood:
         self.unit = model.rows.unit
         self.parts = [part for part, design in model.designs.items() if design.size]
         self.pairs = [(left, right) for left in self.parts for right in self.parts if left <= right]
-        self.curvature_is_costly = len(model.rows) * model.size > 200_000
+        self.curvature_cost = (1 if model.size < 50 else 3) if len(model.rows) * model.size > 200_000 else 0
         self.reach = np.concatenate(
             [design.coordinates.basis_reach[design.coordinates.kept] for design in model.designs.values()]
         )

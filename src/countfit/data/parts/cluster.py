@@ -4,6 +4,7 @@ import io
 import math
 import pickle
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -11,6 +12,7 @@ from typing import Any
 
 import cloudpickle
 import dask
+import numpy as np
 import pandas as pd
 
 from countfit.data.frames import PandasTable
@@ -23,6 +25,9 @@ from countfit.data.table import Table
 
 # Sums are added in groups of this many, on the workers, until no more than that are left.
 _FAN_IN = 16
+# A block's arrays fit in the first. The second is small enough to be taken from the heap.
+_ROOM_BYTES, _PIECE_BYTES = 24_000_000, 120_000
+_heap = threading.local()
 
 
 class DaskTable(Partitioned):
@@ -92,8 +97,17 @@ def _shipped(function: Callable[[Part], Any]) -> bytes:
 
 def _answer(question: bytes, partition: pd.DataFrame | Table, number: int) -> list[Any]:
     part = Part(partition if isinstance(partition, Table) else PandasTable(partition), number, None)
+    _make_room()
     with numerical_work():
         return [part.n_rows, pickle.loads(question)(part)]
+
+
+def _make_room() -> None:
+    """Dask sets its workers' allocator to hand freed memory back to the system at once, so each array of each block
+    would fault its pages in anew, which triples the time of a pass. A gap in the heap, held open by one small piece
+    above it, is reused instead."""
+    pieces = [np.empty(_PIECE_BYTES, np.uint8) for _ in range(_ROOM_BYTES // _PIECE_BYTES)]
+    _heap.lid = max(pieces, key=lambda piece: piece.__array_interface__["data"][0])
 
 
 def _mapped(question: bytes, partition: pd.DataFrame) -> Any:
