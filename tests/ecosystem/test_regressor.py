@@ -114,6 +114,15 @@ def test_a_search_on_the_log_likelihood_finds_the_family(policies):
     assert search.fit(policies, policies.y).best_params_ == {"family": "negbin"}
 
 
+def test_the_log_likelihood_scores_pipelines_and_searches(policies):
+    X, y, scorer = policies[NUMBERS], policies.y, cf.CountRegressor.log_likelihood
+    pipeline = make_pipeline(StandardScaler(), make_pipeline(cf.CountRegressor(family="poisson")))
+    search = GridSearchCV(pipeline, {}, scoring=scorer, cv=2, error_score="raise").fit(X, y)
+    assert_allclose(scorer(search, X, y), stats.poisson.logpmf(y, search.predict(X)).mean())
+    with pytest.raises(cf.CountfitError, match="PoissonRegressor"):
+        scorer(PoissonRegressor(), X, y)
+
+
 def test_a_pickle_holds_no_rows(policies):
     model = cf.CountRegressor("age + region").fit(policies.assign(note="private"), policies.y)
     content = pickle.dumps(model)

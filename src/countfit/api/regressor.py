@@ -7,6 +7,7 @@ import numpy as np
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.pipeline import Pipeline
     from sklearn.utils.validation import check_is_fitted, column_or_1d
 except ModuleNotFoundError as error:
     raise ImportError("CountRegressor needs scikit-learn. Install it with: pip install 'countfit[sklearn]'") from error
@@ -125,8 +126,12 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     @numerical
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
-        """The mean log probability of y. Unlike `score` it judges the spread, and so can choose a family."""
-        target = self._observed(X, y, sample_weight, exposure)
+        """The mean log probability of y. Unlike `score` it judges the spread, and so can choose a family.
+
+        As ``scoring=CountRegressor.log_likelihood`` it also takes a pipeline or a search that ends in one.
+        """
+        model, X = _innermost(self, X)
+        target = model._observed(X, y, sample_weight, exposure)
         require_whole_counts(target, "probabilities")
         return -target.rows.average(held_out_scores(with_distribution(target, "probabilities"), with_log=True)[1])
 
@@ -161,6 +166,17 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.positive_only = True
         return tags
+
+
+def _innermost(estimator: Any, X: Any) -> tuple[CountRegressor, Any]:
+    """The regressor within pipelines and searches, and X as it gets there."""
+    if isinstance(estimator, CountRegressor):
+        return estimator, X
+    if isinstance(estimator, Pipeline):
+        return _innermost(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+    if hasattr(estimator, "best_estimator_"):
+        return _innermost(estimator.best_estimator_, X)
+    raise CountfitError(f"log_likelihood needs a CountRegressor, and a {type(estimator).__name__} has no distribution.")
 
 
 def _sides(formula: Any) -> tuple[str | None, str]:
