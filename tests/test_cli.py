@@ -125,3 +125,16 @@ def test_help_loads_no_numerical_library():
     assert done.returncode == 0
     assert "countfit.cli" in loaded
     assert not loaded & {"numpy", "pandas", "scipy"}
+
+
+@pytest.mark.parametrize(("name", "start"), [("y.png", b"\x89PNG"), ("y.pdf", b"%PDF")])
+def test_a_picture_has_the_format_of_its_name(run, tmp_path, name, start):
+    assert run(f"describe data.csv --outcome y --by g --plot {name}")[0] == 0
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_no_output_replaces_the_data_under_another_name(run, tmp_path):
+    (tmp_path / "other.csv").hardlink_to("data.csv")
+    code, _, errors = run("fit data.csv y~x --table other.csv")
+    assert code == 2
+    assert_mentions(errors, "would replace")

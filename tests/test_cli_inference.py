@@ -48,7 +48,7 @@ def test_compare_tests_neighbours(run, data):
     assert nested["statistic"] == pytest.approx(cf.anova(small, small.refit("y ~ x + g")).statistic)
     assert_mentions(other["reason"], "not nested")
     assert_mentions(run(command)[1], "Models 1 and 2. Likelihood-ratio test", "Models 2 and 3. No test")
-    assert_mentions(Path("table.md").read_text(), "g: b vs a")
+    assert_mentions(Path("table.md").read_text("utf-8"), "g: b vs a")
 
 
 def test_predict_adds_columns_to_the_rows(run, data):
@@ -62,7 +62,7 @@ def test_predict_adds_columns_to_the_rows(run, data):
 def test_predict_keeps_whole_numbers_whole(run):
     Path("new.csv").write_text("id,visits,x,g\n12345678901234567,3,0.5,b\n12,,1.5,a\n")
     lines = run("predict model.json new.csv")[1].splitlines()
-    assert [line.rpartition(",")[0] for line in lines] == Path("new.csv").read_text().splitlines()
+    assert [line.rpartition(",")[0] for line in lines] == Path("new.csv").read_text("utf-8").splitlines()
 
 
 @pytest.mark.parametrize(

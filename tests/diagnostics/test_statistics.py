@@ -79,5 +79,10 @@ def test_quantile_residuals_of_the_true_model_are_normal():
 def test_describe_agrees_with_pandas(data):
     groups = cf.describe(data, "y", by="g")
     assert_allclose(groups[["mean", "variance"]], data.groupby("g").y.agg(["mean", "var"]))
+    quartiles, names = ["min", "lower_quartile", "median", "upper_quartile", "max"], ["min", "25%", "50%", "75%", "max"]
+    assert_allclose(groups[quartiles], data.groupby("g").y.describe()[names])
+    assert_allclose(cf.describe(data[["x", "y"]])[quartiles], data[["x", "y"]].describe().T[names])
+    assert cf.describe({"y": [0.1, 0.3, 0.3, 1.2]}, "y").histogram["0.3 to 0.4"] == 2
+    assert repr(cf.describe(data.rename(columns={"g": "max"}), "y", by="max")).isascii()
     assert sum(groups.histogram.values()) == len(data)
     assert cf.describe(cf.datasets.load("complaints")).likely_counts[0] == "n_complaints"

@@ -89,9 +89,9 @@ def test_refusals(formula, options, words):
 def test_the_command(tmp_path, capsys):
     streets().to_csv(path := tmp_path / "streets.csv", index=False)
     flags = [f"--{name}={value}" for name, value in OPTIONS.items()]
-    assert main(["did", str(path), "y ~ x", *flags, "--plot", str(tmp_path / "plot.png")]) == 0
+    assert main(["did", str(path), "y ~ x", *flags, "--plot", str(tmp_path / "plot.pdf")]) == 0
     assert capsys.readouterr().out.strip() == repr(cf.did("y ~ x", streets(), **OPTIONS))
-    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "plot.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_two_periods_are_enough():

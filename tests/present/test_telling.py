@@ -3,14 +3,18 @@
 import io
 import re
 from html import unescape
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from scipy import stats
 from support import assert_mentions, changed, refusal, simulated
 
 import countfit as cf
+from countfit.present import report
 
 KINDS = ["coefficients", "frequencies", "rootogram", "residuals", "qq", "variance", "influence"]
 TWO_TEAMS = {"days": [2, 4, 6, 4] * 25 + [3, 6, 9, 6] * 25, "team": ["a"] * 100 + ["b"] * 100}
@@ -46,6 +50,14 @@ def test_prose_tells_interactions_by_level_and_both_parts(data):
     assert_mentions(cf.fit("y ~ x", data, zeros="hurdle").explain(), "Among rows with events", "at least one event")
 
 
+def test_a_map_is_told_in_words_and_a_report_keeps_one_level():
+    ring = [[(area - 1) % 20, (area + 1) % 20] for area in range(20)]
+    fit = cf.fit("y ~ 1", {"y": [2, 3, 5, 9, 14, 20, 15, 8, 4, 1] * 2}, family="poisson", neighbours=ring)
+    assert_mentions(fit.explain(), "a typical area.", "19 in 20 areas")
+    labels = [ax.get_xlabel() for ax in report._diagnostics(fit._fitted, 0.8)]
+    assert [text for text in labels if "interval" in text] == ["Effect on the scale of the link, with 80% interval"]
+
+
 def test_plots_show_the_fits_numbers():
     fit = cf.fit("days ~ team", TWO_TEAMS, family="poisson")
     assert_allclose(fit.plot("effect", variable="team").axes[0].lines[0].get_ydata(), [4, 6])
@@ -53,6 +65,47 @@ def test_plots_show_the_fits_numbers():
     heights = [bar.get_height() for bar in fit.plot("frequencies").axes[0].patches]
     assert heights[:10] == list(np.bincount(TWO_TEAMS["days"]))
     assert_mentions(refusal(fit.plot, "effect"), 'variable="team"')
+
+
+def legend_of(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_fits_share_a_plot_of_frequencies():
+    truncated = cf.fit("days ~ team", TWO_TEAMS, family="poisson", zeros="truncated")
+    flat = truncated.refit("days ~ 1", zeros=None)
+    ax = truncated.plot("frequencies", against={"Flat": flat}).axes[0]
+    assert legend_of(ax) == ["Observed", "Zero-truncated Poisson", "Flat"]
+    assert [line.get_xdata()[0] for line in ax.lines] == [1, 0]
+    assert_allclose(ax.lines[1].get_ydata()[:10], 200 * stats.poisson.pmf(range(10), 5))
+    assert len(set(legend_of(flat.plot("frequencies", against=[flat]).axes[0]))) == 3
+    assert_mentions(refusal(flat.plot, "qq", against=flat), "frequencies")
+    assert_mentions(refusal(flat.plot, "frequencies", against=flat.refit(where="days > 2")), "different rows")
+
+
+def test_a_description_draws_the_shares_of_each_group():
+    ax = cf.describe(TWO_TEAMS, "days", by="team").plot().axes[0]
+    shares = [{bar.get_center()[0]: bar.get_height() for bar in bars if bar.get_height()} for bars in ax.containers]
+    assert_allclose(list(shares[1].items()), [(3, 0.25), (6, 0.5), (9, 0.25)])
+    assert [text.get_text() for text in ax.texts] == ["a (100 rows)", "b (100 rows)"]
+    assert_mentions(refusal(cf.describe({"team": ["a", "b"]}).plot), "outcome=")
+
+
+def test_names_of_points_that_coincide_stay_apart():
+    counts = [30, 30, 30, *[4, 5, 6] * 10]
+    influence = cf.fit("y ~ 1", {"y": counts}, family="poisson").plot("influence")
+    for figure in (influence, cf.rates.funnel(counts, range(100, 133), family="poisson").plot()):
+        figure.draw_without_rendering()
+        boxes = [Text.get_window_extent(text) for text in figure.axes[0].texts]
+        assert len(boxes) == 3
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+def test_dates_are_drawn_as_dates():
+    data = simulated(60).assign(day=pd.to_datetime(["2020-01-01", "2021-06-01"] * 30))
+    fit = cf.fit("y ~ x + day", data)
+    assert legend_of(fit.plot("effect", variable="x", by="day").axes[0]) == ["2020-01-01", "2021-06-01"]
+    assert fit.plot("effect", variable="day").axes[0].get_xticklabels()[0].get_text() == "2020-01-01"
 
 
 @pytest.mark.parametrize(

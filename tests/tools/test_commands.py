@@ -38,7 +38,7 @@ def test_charts(run, command, tmp_path):
     data, make = cf.read("series.csv"), cf.rates.funnel if command == "funnel" else cf.rates.control_chart
     rows = run(f"{command} series.csv y --exposure beds --label t --json --plot out.svg")["rows"]
     assert [row["high"] for row in rows] == list(make(data["y"], data["beds"]).table["high"])
-    assert "<svg" in (tmp_path / "out.svg").read_text()
+    assert "<svg" in (tmp_path / "out.svg").read_text("utf-8")
 
 
 def test_series(run, tmp_path):
@@ -51,7 +51,7 @@ def test_series(run, tmp_path):
     assert document["forecast"] == fit.forecast(2, {"law": 1}).to_dict("records")
     assert document["intervention"]["estimate"] == fit.intervention("law").estimate
     assert run("forecast m.json 2 --new new.csv --json")["forecast"] == document["forecast"]
-    assert "autoregression" in (tmp_path / "r.html").read_text()
+    assert "autoregression" in (tmp_path / "r.html").read_text("utf-8")
     assert "forecast" in run("predict m.json new.csv")
     assert "Forecast, with 80% intervals" in run(line + " --level 0.8 --explain")
     assert "once for each" in run(line + " --plot out.png")

@@ -48,7 +48,7 @@ def test_a_saved_series_prints_and_forecasts_as_it_did(formula, options, tmp_pat
         assert_frame_equal(again.forecast(5, new, paths=200), fit.forecast(5, new, paths=200))
         assert_frame_equal(again.tidy(), fit.tidy())
         assert (repr(again), again.explain(), again.glance()) == (repr(fit), fit.explain(), fit.glance())
-        assert again.to_json() == path.read_text()
+        assert again.to_json() == path.read_text("utf-8")
     assert_allclose(whole.residuals(), fit.residuals())
     assert_mentions(refusal(bare.autocorrelation), "cf.load(path, data)")
     assert_mentions(refusal(cf.load, path, DATA.assign(y=DATA["y"][::-1].to_numpy())), "not the data")
@@ -75,7 +75,7 @@ def test_a_series_is_explained_by_its_own_numbers():
 
 def test_a_report_of_a_series_keeps_names_as_text(tmp_path):
     fit = cf.fit_series("`<b>$y$` ~ x", DATA.rename(columns={"y": "<b>$y$"}), [1], [1], time="month")
-    page = fit.report(tmp_path / "report.html").read_text()
+    page = fit.report(tmp_path / "report.html").read_text("utf-8")
     assert_mentions(page, "&lt;b&gt;$y$", "cf.fit_series", "past_mean[k]", "Autocorrelation")
     assert "<b>$" not in page
 
@@ -106,7 +106,7 @@ def events(kind):
 def test_saved_events_print_and_simulate_as_they_did(kind, tmp_path):
     fit, later = events(kind)
     again = cf.load(path := fit.save(tmp_path / "model.json"))
-    assert (repr(again), again.glance(), again.to_json()) == (repr(fit), fit.glance(), path.read_text())
+    assert (repr(again), again.glance(), again.to_json()) == (repr(fit), fit.glance(), path.read_text("utf-8"))
     assert_frame_equal(again.simulate(3), fit.simulate(3))
     assert_allclose(again.intensity(later), fit.intensity(later))
     for call in (again.residuals, again.triggered, again.plot, again.intensity):

@@ -1,47 +1,22 @@
 """Questions about several fits, and about a table before any."""
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
 from countfit.api.calling import numerical
-from countfit.api.model import Fit
+from countfit.api.model import Fit, alike, checked
 from countfit.data.sources import as_table
 from countfit.design.options import check_columns, check_flag, check_level, check_whole
-from countfit.design.prepare import rows_again
 from countfit.diagnostics.overview import columns_table, spread_of
 from countfit.errors import CountfitError
 from countfit.inference import between
 from countfit.inference.nesting import require_same_rows
 from countfit.inference.records import Test
 from countfit.inference.validation import MAX_FOLDS, Validation, cross_validate
-from countfit.prediction.predict import Target
 from countfit.present.comparison import paper_table
 from countfit.present.description import Description, description
 from countfit.present.paper import PaperTable
-from countfit.storage.document import fingerprint
-
-
-def _checked(fit: Any) -> Fit:
-    if not isinstance(fit, Fit):
-        raise CountfitError(f"Give fits that cf.fit made, one to an argument, not a {type(fit).__name__}.")
-    return fit
-
-
-def _alike(fits: list[Fit]) -> list[Target]:
-    """Of the same file, a small model may be held where a larger one is streamed. Then both are streamed here."""
-    targets = [fit._fitted for fit in fits]
-    if (streamed := next((each.rows for each in targets if each.rows.is_streamed), None)) is None:
-        return targets
-    for place, (fit, target) in enumerate(zip(fits, targets, strict=True)):
-        if target.rows.selection.table is not (table := streamed.selection.table):
-            result = target.result
-            rows = rows_again(result.spec, result.encoding, result.family, table, hold=False).rows
-            if not math.isclose(fingerprint(result, rows), fingerprint(result, fit._data.rows), rel_tol=1e-9):
-                raise CountfitError("The fits use different rows. Fit both to one table, with the same where=.")
-            targets[place] = Target(result, rows)
-    return targets
 
 
 @numerical
@@ -51,13 +26,13 @@ def anova(small: Fit, large: Fit) -> Test:
     The test is the likelihood ratio's, allowing for a boundary where there is one; F for quasi families; and
     Wald's where the larger fit has robust errors.
     """
-    return between.anova(*_alike([_checked(small), _checked(large)]))
+    return between.anova(*alike([checked(small), checked(large)]))
 
 
 @numerical
 def vuong(a: Fit, b: Fit) -> between.Vuong:
     """Vuong's test of two fits of the same rows that are not nested. A positive statistic favours the first."""
-    return between.vuong(*_alike([_checked(a), _checked(b)]))
+    return between.vuong(*alike([checked(a), checked(b)]))
 
 
 @numerical
@@ -84,11 +59,11 @@ def compare(
         if cv is not None:
             raise CountfitError("A series depends on its own past, which folds would cut. Leave cv out.")
         given = series[0]._comparable(given)
-    models = list(map(_checked, given))
+    models = list(map(checked, given))
     names = [f"Model {place + 1}" for place in range(len(models))] if names is None else check_columns("names", names)
     if not models or len(names) != len(models):
         raise CountfitError("Give at least one fit and, with names=, a different name for each.")
-    for pair in pairwise(_alike(models) if len(models) > 1 else ()):
+    for pair in pairwise(alike(models) if len(models) > 1 else ()):
         require_same_rows(*pair)
     entries = [model._entry(name, ci, check_level(level)) for model, name in zip(models, names, strict=True)]
     exponentiate = check_flag("exponentiate", exponentiate)
@@ -112,7 +87,7 @@ def _validation(fits: dict[str, Fit], cv: Any, by: Any, seed: Any) -> Validation
 def describe(data: Any, outcome: str | None = None, by: str | Sequence[str] | None = None) -> Description:
     """Summarise a table: its columns and which could be counts or, given an `outcome`, its spread in each group.
 
-    It prints with a histogram of the outcome, or of the likeliest count.
+    It prints with a histogram of the outcome, or of the likeliest count, and its `plot` draws one for each group.
     """
     table, groups = as_table(data), () if by is None else check_columns("by", by)
     if outcome is not None and not isinstance(outcome, str):

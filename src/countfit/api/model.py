@@ -1,5 +1,6 @@
 """`Fit`: a result with its data, and every question that can be put to them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -23,18 +24,21 @@ from countfit.design.options import (
     check_positive,
     check_whole,
 )
+from countfit.design.prepare import rows_again
 from countfit.design.spec import ModelSpec
 from countfit.diagnostics.checks import all_findings
 from countfit.diagnostics.dispersion import DispersionTest, dispersion_test
 from countfit.diagnostics.exposure import ExposureTest, exposure_test
 from countfit.diagnostics.frequencies import MAX_COUNT, ZerosTest, frequencies, zeros_test
 from countfit.diagnostics.influence import influence
+from countfit.errors import CountfitError
 from countfit.findings import Finding
 from countfit.inference import groups
 from countfit.inference.effects import effects
 from countfit.inference.experience import actual_expected
 from countfit.inference.glance import Statistics, model_statistics
 from countfit.inference.margins import margins
+from countfit.inference.nesting import require_same_rows
 from countfit.inference.population import PopulationSize, population_size
 from countfit.inference.profile import profile_limits, require_likelihood_errors
 from countfit.inference.rating import rating
@@ -45,6 +49,7 @@ from countfit.inference.terms import term_tests
 from countfit.inference.tidy import reported_parts, tidy
 from countfit.inference.wald import contrast
 from countfit.numerics.arrays import Array
+from countfit.prediction.predict import Target
 from countfit.prediction.smoothing import smoothed_rates
 from countfit.present.comparison import Entry, paper_table
 from countfit.present.display import display_of
@@ -292,15 +297,23 @@ class Fit(Predicting):
         variable: str | None = None,
         by: str | None = None,
         level: float | None = None,
+        against: "Fit | Sequence[Fit] | Mapping[str, Fit] | None" = None,
     ) -> "Figure":
         """A Matplotlib figure, new or that of `ax`.
 
         `kind` is "coefficients", "frequencies", "rootogram", "residuals", "qq", "variance", "influence", or "effect",
         which takes a `variable` and optionally another as `by`; or "random_effects", of the grouping `variable`.
+        "frequencies" adds a line for each fit of the same rows in `against`, which a dict also names.
         """
         from countfit.present.plots import plot  # Matplotlib takes a third of a second to load.
 
-        return plot(kind, self._result, lambda: self._fitted, ax, variable, by, level)
+        several = against if isinstance(against, list | tuple) else [] if against is None else [against]
+        names = list(map(str, against)) if isinstance(against, Mapping) else [None] * len(several)
+        others = list(map(checked, against.values() if isinstance(against, Mapping) else several))
+        for other in others:
+            require_same_rows(*alike([self, other]))
+        lines = [(name, other._fitted) for name, other in zip(names, others, strict=True)]
+        return plot(kind, self._result, lambda: self._fitted, ax, variable, by, level, lines)
 
     def report(self, path: Any, level: float = 0.95) -> Path:
         """Write one HTML file with findings, prose, tables, plots, methods and code. It names no single row."""
@@ -354,3 +367,24 @@ class Fit(Predicting):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+def checked(fit: Any) -> Fit:
+    if not isinstance(fit, Fit):
+        raise CountfitError(f"Give fits that cf.fit made, one to an argument, not a {type(fit).__name__}.")
+    return fit
+
+
+def alike(fits: list[Fit]) -> list[Target]:
+    """Of the same file, a small model may be held where a larger one is streamed. Then both are streamed here."""
+    targets = [fit._fitted for fit in fits]
+    if (streamed := next((each.rows for each in targets if each.rows.is_streamed), None)) is None:
+        return targets
+    for place, (fit, target) in enumerate(zip(fits, targets, strict=True)):
+        if target.rows.selection.table is not (table := streamed.selection.table):
+            result = target.result
+            rows = rows_again(result.spec, result.encoding, result.family, table, hold=False).rows
+            if not math.isclose(fingerprint(result, rows), fingerprint(result, fit._data.rows), rel_tol=1e-9):
+                raise CountfitError("The fits use different rows. Fit both to one table, with the same where=.")
+            targets[place] = Target(result, rows)
+    return targets

@@ -46,7 +46,8 @@ def _column(dataset: Dataset, table: pd.DataFrame, place: int, facts: dict[str, 
     column = {"name": name, "kind": kind_of(values), "first": [cell(each) for each in values.head(PREVIEW_ROWS)]}
     if facts is None or facts["type"] == "unusable":
         return column | {"problem": facts["problem"] if facts else "Another column has this name. Rename one."}
-    levels = levels_of(values) if facts["distinct"] <= MAX_LEVELS and facts["type"] != "date" else None
+    is_time = facts["type"] in ("date", "duration")
+    levels = levels_of(values) if facts["distinct"] <= MAX_LEVELS and not is_time else None
     if column["kind"] == "number" and facts["distinct"]:
         low, high, mean = (figure(facts[key]) for key in ("min", "max", "mean"))
         # Years are written without a comma.

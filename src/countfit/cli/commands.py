@@ -1,6 +1,5 @@
 """What each command does. Each returns the text to print."""
 
-import io
 import os
 import sys
 import textwrap
@@ -11,13 +10,15 @@ from typing import Any
 
 import countfit as cf
 from countfit.cli.options import column_list, model_options
-from countfit.cli.output import as_json, check_outputs
+from countfit.cli.output import as_json, check_outputs, save_picture
 from countfit.cli.sources import read_data
-from countfit.writing import write_atomically
 
 
 def describe(arguments: Namespace) -> str:
-    return repr(cf.describe(read_data(arguments), arguments.outcome, column_list(arguments.by)))
+    check_outputs([arguments.data], arguments.plot)
+    described = cf.describe(read_data(arguments), arguments.outcome, column_list(arguments.by))
+    save_picture(arguments.plot, described.plot)
+    return repr(described)
 
 
 def fit(arguments: Namespace) -> str:
@@ -101,10 +102,7 @@ def did(arguments: Namespace) -> str:
     check_outputs([arguments.data], arguments.plot)
     names = ("unit", "time", "treated", "exposure", "cluster", "weights", "where", "level")
     found = cf.did(arguments.formula, read_data(arguments), **{name: getattr(arguments, name) for name in names})
-    if arguments.plot:
-        picture = io.BytesIO()
-        found.plot().savefig(picture, format="png", dpi=200)
-        write_atomically(arguments.plot, picture.getvalue())
+    save_picture(arguments.plot, found.plot)
     return repr(found)
 
 

@@ -3,17 +3,36 @@
 import json
 import math
 import os
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import countfit as cf
+from countfit.writing import write_atomically
 
 
 def check_outputs(inputs: list[str], *outputs: str | None) -> None:
-    taken = {os.path.realpath(path) for path in map(os.path.expanduser, inputs) if os.path.isfile(path)}
+    taken = {_identity(path) for path in map(os.path.expanduser, inputs) if os.path.isfile(path)}
     for path in filter(None, outputs):
-        if (real := os.path.realpath(os.path.expanduser(path))) in taken:
+        if (identity := _identity(os.path.expanduser(path))) in taken:
             raise cf.CountfitError(f"Writing {path!r} would replace another file of this command. Choose another name.")
-        taken.add(real)
+        taken.add(identity)
+
+
+def _identity(path: str) -> object:
+    """Names do not tell files apart: on macOS, Data.csv is data.csv."""
+    if os.path.isfile(path) and (status := os.stat(path)).st_ino:
+        return status.st_dev, status.st_ino
+    return os.path.normcase(os.path.realpath(path))
+
+
+def save_picture(path: str | None, draw: Callable[[], Any]) -> None:
+    if path:
+        if (kind := Path(path).suffix.lower()[1:]) not in ("png", "svg", "pdf"):
+            raise cf.CountfitError(f"--plot must end in .png, .svg or .pdf, and {path!r} does not.")
+        draw().savefig(picture := BytesIO(), format=kind, dpi=150)
+        write_atomically(path, picture.getvalue())
 
 
 def as_json(document: dict[str, Any]) -> str:

@@ -74,6 +74,7 @@ def _describe(parser: ArgumentParser) -> None:
     add_data_argument(parser)
     parser.add_argument("--outcome", metavar="COLUMN", help="the count to look at (default: the likeliest)")
     parser.add_argument("--by", action="append", default=[], metavar="COLUMNS", help="split it by these columns")
+    parser.add_argument("--plot", metavar="FILE", help="draw its histogram in each group: .png, .svg or .pdf")
 
 
 def _table_output(parser: ArgumentParser) -> Any:
@@ -123,7 +124,7 @@ def _did(parser: ArgumentParser) -> None:
     flag("--weights", metavar="COLUMN", help="multiplies each row's counts")
     flag("--where", metavar="CONDITION", help="use only these rows")
     flag("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
-    flag("--plot", metavar="FILE.png", help="draw the event study")
+    flag("--plot", metavar="FILE", help="draw the event study: .png, .svg or .pdf")
 
 
 def _predict(parser: ArgumentParser) -> None:

@@ -2,17 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from functools import partial
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 import countfit as cf
-from countfit.cli.output import as_json, check_outputs
+from countfit.cli.output import as_json, check_outputs, save_picture
 from countfit.cli.sources import add_data_argument, read_data
 from countfit.cli.subcommand import add_command
-from countfit.writing import write_atomically
-
-_PICTURES = ("png", "svg", "pdf")
 
 
 def register(subparsers: Any) -> None:
@@ -232,9 +227,5 @@ def _fit_document(fit: Any, level: float = 0.95) -> dict[str, Any]:
 
 def _output(arguments: Namespace, result: Any, document: dict[str, Any], more: Any = (), draw: Any = None) -> str:
     check_outputs(list(_given(arguments, "data new").values()), *_given(arguments, "plot report save").values())
-    if path := getattr(arguments, "plot", None):
-        if (kind := Path(path).suffix.lower()[1:]) not in _PICTURES:
-            raise cf.CountfitError(f"--plot must end in .png, .svg or .pdf, and {path!r} does not.")
-        (draw or result.plot)().savefig(picture := BytesIO(), format=kind, dpi=150)
-        write_atomically(path, picture.getvalue())
+    save_picture(getattr(arguments, "plot", None), lambda: (draw or result.plot)())
     return as_json(document) if arguments.json else "\n\n".join([repr(result), *more])

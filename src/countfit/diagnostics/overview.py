@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from countfit.errors import CountfitError
 from countfit.formula import tree
 from countfit.numerics.arrays import Array
 
-_BARS, _MOST_GROUPS = 16, 200
+_BARS, _FINE_BARS, _MOST_GROUPS = 16, 64, 200
+RANGE = ("min", "lower_quartile", "median", "upper_quartile", "max")
+MOMENTS = ("mean", "variance", "variance_to_mean", "zeros", "poisson_zeros")
 _COUNT_WORDS = ("count", "num", "n_", "events", "cases", "claims", "visits", "days", "deaths", "total")
 _OTHER_WORDS = ("id", "year", "code", "age", "month", "day", "hour", "zip", "rating", "score")
 
@@ -31,19 +34,7 @@ def columns_table(table: Table) -> pd.DataFrame:
             lines.append({"column": name, "type": "unusable", "problem": str(error)})
     frame = pd.DataFrame(
         lines,
-        columns=[
-            "column",
-            "type",
-            "missing",
-            "distinct",
-            "mean",
-            "variance",
-            "min",
-            "max",
-            "zeros",
-            "merit",
-            "problem",
-        ],
+        columns=["column", "type", "missing", "distinct", "mean", "variance", *RANGE, "zeros", "merit", "problem"],
     )
     ranks = frame.pop("merit").astype(float).rank(method="first", ascending=False)
     return frame.assign(likely_count=ranks).astype(
@@ -55,18 +46,24 @@ def _facts(name: str, column: Column) -> dict[str, Any]:
     missing = is_missing(column)
     values = column.codes[~missing] if isinstance(column, Factor) else column[~missing]
     facts: dict[str, Any] = {"missing": int(missing.sum()), "distinct": len(pd.unique(values))}
-    if isinstance(column, Factor) or column.dtype.kind in "mM" or not len(values):
-        return facts | {"type": "empty" if not len(values) else "category" if isinstance(column, Factor) else "date"}
-    facts |= _moments(values) | {"min": float(values.min()), "max": float(values.max())}
+    if isinstance(column, Factor) or not len(values):
+        return facts | {"type": "category" if len(values) else "empty"}
+    if column.dtype.kind in "mM":
+        return facts | {"type": "date" if column.dtype.kind == "M" else "duration"}
+    facts |= _summary(values)
     is_whole = bool(np.isfinite(facts["mean"]) and (values == np.rint(values)).all())
     if is_whole and facts["min"] >= 0 and facts["distinct"] > 1:
         facts["merit"] = _merit(name, values, facts)
     return facts | {"type": "whole number" if is_whole else "number"}
 
 
-def _moments(values: Array) -> dict[str, Any]:
-    variance = values.var(ddof=1, dtype=float) if len(values) > 1 else math.nan
-    return {"mean": float(values.mean(dtype=float)), "variance": float(variance), "zeros": int((values == 0).sum())}
+def _summary(values: Array) -> dict[str, Any]:
+    mean = float(values.mean(dtype=float))
+    variance = float(values.var(ddof=1, dtype=float)) if len(values) > 1 else math.nan
+    # Narrow integers would overflow between two neighbours.
+    quartiles = np.quantile(values.astype(float), [0.25, 0.5, 0.75], overwrite_input=True)
+    five = map(float, [values.min(), *quartiles, values.max()])
+    return dict(zip(RANGE, five, strict=True), mean=mean, variance=variance, zeros=int((values == 0).sum()))
 
 
 def _merit(name: str, values: Array, facts: dict[str, Any]) -> float:
@@ -82,12 +79,28 @@ def _merit(name: str, values: Array, facts: dict[str, Any]) -> float:
 
 
 @dataclass(frozen=True)
+class Histogram:
+    """Each bar starts at its edge. The last holds all that is higher."""
+
+    edges: Array
+    is_whole: bool
+    # A row for each group, and a column for each bar.
+    sizes: Array
+
+    @property
+    def width(self) -> float:
+        return float(self.edges[1] - self.edges[0])
+
+
+@dataclass(frozen=True)
 class Spread:
     outcome: str
-    # A row for each group, or one for all rows.
+    by: tuple[str, ...]
+    # A row for each group, or one for all rows: its levels, its number of rows, `RANGE` and `MOMENTS`.
     groups: pd.DataFrame
-    # The label of each bar, and its number of rows.
+    # The label of each bar of a histogram that is short enough to print, and its number of rows.
     histogram: dict[str, int]
+    fine: Histogram
 
 
 def spread_of(table: Table, outcome: str, by: tuple[str, ...]) -> Spread:
@@ -107,45 +120,39 @@ def spread_of(table: Table, outcome: str, by: tuple[str, ...]) -> Spread:
             f"by makes {codes.max() + 1:,} groups, and the most is {_MOST_GROUPS}. Choose columns of categories."
         )
     members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    lines = []
-    for rows in sorted(
-        members, key=lambda rows: [factor.codes[rows[0]] % (len(factor.levels) + 1) for factor in factors]
-    ):
-        facts = _moments(y[rows])
-        ratio = facts["variance"] / facts["mean"] if facts["mean"] else math.nan
+    members.sort(key=lambda rows: [factor.codes[rows[0]] % (len(factor.levels) + 1) for factor in factors])
+    samples, lines = [y[rows] for rows in members], []
+    for rows, sample in zip(members, samples, strict=True):
+        facts = _summary(sample)
+        facts["variance_to_mean"] = facts["variance"] / facts["mean"] if facts["mean"] else math.nan
+        facts["poisson_zeros"] = len(rows) * math.exp(-facts["mean"])
         levels = [(*factor.levels, None)[factor.codes[rows[0]]] for factor in factors]
-        lines.append(
-            [
-                *levels,
-                len(rows),
-                float(np.median(y[rows])),
-                facts["mean"],
-                facts["variance"],
-                ratio,
-                facts["zeros"],
-                len(rows) * math.exp(-facts["mean"]),
-                y[rows].max(),
-            ]
-        )
-    names = [*by, "rows", "median", "mean", "variance", "variance_to_mean", "zeros", "poisson_zeros", "max"]
-    return Spread(outcome, pd.DataFrame(lines, columns=names), _histogram(y))
+        lines.append([*levels, len(rows), *(facts[name] for name in RANGE + MOMENTS)])
+    groups = pd.DataFrame(lines, columns=[*by, "rows", *RANGE, *MOMENTS])
+    span, is_whole = np.quantile(y, [0.0, 0.99], method="higher").tolist(), bool((y == np.rint(y)).all())
+    coarse, fine = _histogram([y], span, is_whole, _BARS), _histogram(samples, span, is_whole, _FINE_BARS)
+    return Spread(outcome, by, groups, _labelled(coarse), fine)
 
 
-def _histogram(y: Array) -> dict[str, int]:
-    low, high = np.quantile(y, [0.0, 0.99], method="higher").tolist()
-    is_whole = bool((y == np.rint(y)).all())
+def _histogram(samples: list[Array], span: list[float], is_whole: bool, most: int) -> Histogram:
+    low, high = span
     low = 0 if low < high / 4 else low
-    rough = (high - low + is_whole) / _BARS or 1.0
+    rough = (high - low + is_whole) / most or 1.0
     power = 10.0 ** math.floor(math.log10(rough))
     width = max(next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough), 1.0 * is_whole)
-    edges = np.arange(low // width, high // width + 2) * width
-    sizes = np.bincount(np.searchsorted(edges[1:], y, side="right"), minlength=len(edges)).tolist()
+    # Unrounded, three tenths would be a little more than 0.3, and that value would fall in the bar below.
+    edges = np.round(np.arange(low // width, high // width + 2) * width, max(-math.floor(math.log10(power)), 0))
+    sizes = [np.bincount(np.searchsorted(edges[1:], y, side="right"), minlength=len(edges)) for y in samples]
+    return Histogram(edges, is_whole, np.array(sizes))
 
+
+def _labelled(bars: Histogram) -> dict[str, int]:
     def shown(value: float) -> str:
         return level_name(float(f"{value:.12g}"))
 
+    edges, sizes = bars.edges, bars.sizes[0].tolist()
     labels = [
-        shown(edge) + ("" if is_whole and width == 1 else f" to {shown(edge + width - is_whole)}")
-        for edge in edges[:-1]
+        shown(edge) + ("" if bars.is_whole and bars.width == 1 else f" to {shown(following - bars.is_whole)}")
+        for edge, following in pairwise(edges)
     ]
     return dict(zip(labels, sizes, strict=False)) | ({f"{shown(edges[-1])} and up": sizes[-1]} if sizes[-1] else {})

@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from countfit.errors import CountfitError
-from countfit.present.text import plain
+from countfit.present.text import plain, text_width
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -71,10 +72,47 @@ def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str | 
     )
     # Given to the constructor, a name that starts with an underscore would be dropped.
     for text, name in zip(key.get_texts(), names, strict=True):
-        text.set(text=short(name, 40), parse_math=False)
+        text.set(text=short(name), parse_math=False)
     if title:
         key.set_title(short(title, 40))
         key.get_title().set_parse_math(False)
+
+
+def name_points(ax: Axes, x: Any, y: Any, names: Sequence[str]) -> None:
+    """Each name goes to the nearest place that is clear of the other names and their points. Set the limits first."""
+    limits = np.array([ax.get_xlim(), ax.get_ylim()])
+    size = np.array(ax.bbox.size) * 72 / ax.figure.dpi
+    points = (np.column_stack([x, y]) - limits[:, 0]) / (limits[:, 1] - limits[:, 0]) * size
+    taken = [Bbox.from_bounds(across - 6, up - 6, 12, 12) for across, up in points]
+    if (key := ax.get_legend()) is not None:
+        on_axes = key.get_window_extent().transformed(ax.transAxes.inverted())
+        taken.append(Bbox(on_axes.get_points() * size))
+    for name, place, (across, up) in zip(names, zip(x, y, strict=True), points, strict=True):
+        name = short(name, 24)
+        width = 4 + 5.2 * text_width(name)
+        boxes = {
+            (side, rise): Bbox.from_bounds(across + side * (9 + width / 2) - width / 2, up + rise - 6, width, 12)
+            for rise in sorted(range(-78, 79, 13), key=abs)
+            for side in (1, -1)
+        }
+        faults = {
+            spot: box.count_overlaps(taken) + (min(box.min) < 0) + any(size < box.max) for spot, box in boxes.items()
+        }
+        side, rise = min(faults, key=faults.__getitem__)
+        taken.append(boxes[side, rise])
+        line = {"arrowstyle": "-", "color": GREY, "linewidth": 0.6, "relpos": (side < 0, 0.5), "shrinkA": 0}
+        ax.annotate(
+            name,
+            place,
+            (9 * side, rise),
+            textcoords="offset points",
+            arrowprops=line if rise else None,
+            ha="left" if side > 0 else "right",
+            va="center",
+            fontsize=8,
+            color=INK,
+            parse_math=False,
+        )
 
 
 def log_scale(ax: Axes, which: str, values: Any) -> None:

@@ -1,18 +1,27 @@
 """What `describe` shows."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from countfit.data.columns import level_name
-from countfit.diagnostics.overview import Spread
-from countfit.errors import counted, listed
+from countfit.diagnostics.overview import MOMENTS, RANGE, Spread
+from countfit.errors import CountfitError, counted, listed
 from countfit.numerics.rounding import number
 from countfit.present.display import Display, Grid
 from countfit.present.html import as_html
+from countfit.present.labels import value_name
 from countfit.present.text import as_text
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _BAR_WIDTH = 44
+_HEADINGS = {
+    "lower_quartile": "25%",
+    "upper_quartile": "75%",
+    "variance_to_mean": "Var. / mean",
+    "poisson_zeros": "Zeros if Poisson",
+}
 
 
 class Description(pd.DataFrame):  # type: ignore[misc]
@@ -22,7 +31,15 @@ class Description(pd.DataFrame):  # type: ignore[misc]
     number of rows in each bar of `outcome`, which unless one was named is the likeliest.
     """
 
-    _metadata = ["likely_counts", "outcome", "histogram", "_display"]  # noqa: RUF012  pandas asks for a list.
+    _metadata = ["likely_counts", "outcome", "histogram", "_display", "_spread"]  # noqa: RUF012  As pandas asks.
+
+    def plot(self, ax: Any = None) -> "Figure":
+        """A Matplotlib figure, new or that of `ax`: a histogram of the outcome in each group."""
+        from countfit.present.histogram import plot_spread  # Matplotlib takes a third of a second to load.
+
+        if self._spread is None:
+            raise CountfitError("No column looks like a count, so there is none to draw. Name one with outcome=.")
+        return plot_spread(self._spread, ax)
 
     def __repr__(self) -> str:
         return as_text(self._display)
@@ -35,8 +52,11 @@ def description(n_rows: int, columns: pd.DataFrame | None, spread: Spread | None
     grids, notes, likely = [], [], []
     if columns is not None:
         likely = columns.dropna(subset="likely_count").sort_values("likely_count")["column"].tolist()
-        shown = ["column", "type", "missing", "distinct", "mean", "variance", "min", "max"]
-        grids.append(_grid("", columns[shown].rename(columns={"column": ""}), 2))
+        names, numbers = columns[["column"]].set_axis([""], axis=1), columns["min"].notna()
+        grids += [
+            _grid("", names.assign(Type=columns["type"]), columns[["missing", "distinct"]]),
+            _grid("", names[numbers], columns.loc[numbers, [*RANGE, "mean", "variance"]]),
+        ]
         notes += columns["problem"].dropna().tolist()
         notes.append(
             f"Likely counts, the likeliest first: {listed(likely)}."
@@ -44,48 +64,37 @@ def description(n_rows: int, columns: pd.DataFrame | None, spread: Spread | None
             else "No column looks like a count: none holds whole numbers from 0 up that vary."
         )
     if spread is not None:
-        n_by = len(spread.groups.columns) - 8
-        groups = spread.groups.rename(columns={"variance_to_mean": "var. / mean", "poisson_zeros": "zeros if Poisson"})
-        if not n_by:
-            groups.insert(0, "", "all rows")
+        # By place, since a column of the user's may be called "rows" or "max".
+        levels, facts = spread.groups.iloc[:, : len(spread.by)], spread.groups.iloc[:, len(spread.by) :]
+        levels = levels if spread.by else pd.DataFrame({"": ["all rows"]})
         tallest = max(spread.histogram.values())
+        # Block characters cannot be written to a file or a pipe in the encodings that Windows defaults to.
         bars = [
-            [
-                name,
-                "\N{FULL BLOCK}" * round(_BAR_WIDTH * size / tallest) or "\N{LEFT ONE QUARTER BLOCK}" * (size > 0),
-                f"{size:,}",
-            ]
+            [name, "#" * round(_BAR_WIDTH * size / tallest) or "." * (size > 0), f"{size:,}"]
             for name, size in spread.histogram.items()
         ]
         grids += [
-            _grid(f"{spread.outcome}: Poisson counts have a variance equal to their mean.", groups, max(n_by, 1)),
+            _grid(f"The range of {spread.outcome}, and its quartiles.", levels, facts[["rows", *RANGE]]),
+            _grid("Poisson counts have a variance equal to their mean.", levels, facts[list(MOMENTS)]),
             Grid("", [spread.outcome, "", "Rows"], bars, 2),
         ]
     table = Description(spread.groups if columns is None and spread is not None else columns)
     table.likely_counts, table.outcome, table.histogram = likely, spread and spread.outcome, spread and spread.histogram
     title = counted(n_rows, "row") + ("" if columns is None else f", {counted(len(columns), 'column')}")
-    table._display = Display(title, [], grids, notes=tuple(notes))
+    table._display, table._spread = Display(title, [], grids, notes=tuple(notes)), spread
     return table
 
 
-def _grid(caption: str, frame: pd.DataFrame, n_labels: int) -> Grid:
-    def cell(place: int, value: Any) -> str:
-        if place < n_labels:
-            return "(missing)" if pd.isna(value) else level_name(value)
-        return (
-            ""
-            if pd.isna(value)
-            else f"{value:,.0f}"
-            if float(value).is_integer() and abs(value) < 1e12
-            else number(value, 3)
-        )
-
-    header = [
-        name if place < n_labels and name != "type" else name.capitalize() for place, name in enumerate(frame.columns)
+def _grid(caption: str, labels: pd.DataFrame, numbers: pd.DataFrame) -> Grid:
+    rows = [
+        [*map(value_name, names), *map(_cell, values)]
+        for names, values in zip(labels.itertuples(index=False), numbers.itertuples(index=False), strict=True)
     ]
-    return Grid(
-        caption,
-        [name.replace("poisson", "Poisson") for name in header],
-        [[cell(*each) for each in enumerate(row)] for row in frame.itertuples(index=False, name=None)],
-        n_labels,
-    )
+    header = [*labels.columns, *(_HEADINGS.get(name, name.capitalize()) for name in numbers.columns)]
+    return Grid(caption, header, rows, len(labels.columns))
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:,.0f}" if float(value).is_integer() and abs(value) < 1e12 else number(value, 3)

@@ -1,6 +1,13 @@
 """Readable names for coefficients: `shift: Night vs Day` for `shift[T.Night]`."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
 from countfit.data.columns import level_name
+from countfit.design.bars import Grouped
 from countfit.design.encoding import Encoding, Variable
 from countfit.formula.tree import Call, Name, Node
 
@@ -49,3 +56,19 @@ def _written(node: Node, ticks: bool) -> str:
     if not ticks and isinstance(node, Call) and node.arguments and isinstance(name := node.arguments[0], Name):
         return node.text.replace(f"({name.text}", f"({name.name}", 1)
     return Variable(node).label
+
+
+def value_name(value: Any) -> str:
+    """A level, number, date or duration, as a reader would write it."""
+    if pd.isna(value):
+        return "(missing)"
+    if isinstance(value, np.datetime64 | pd.Timestamp):
+        return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
+    if isinstance(value, np.timedelta64 | pd.Timedelta):
+        return f"{pd.Timedelta(value) / pd.Timedelta(days=1):,.4g} days"
+    return level_name(value)
+
+
+def group_name(grouped: Grouped) -> str:
+    """For a sentence, without the mark that tables give a map."""
+    return replace(grouped, is_map=False).name

@@ -10,7 +10,7 @@ from countfit.design.encoding import Variable
 from countfit.design.neighbours import Neighbours
 from countfit.design.spec import LARGEST
 from countfit.errors import counted, listed
-from countfit.present.labels import variable_label
+from countfit.present.labels import group_name, variable_label
 from countfit.result import Result
 from countfit.version import VERSION
 
@@ -38,7 +38,7 @@ def methods_paragraph(result: Result, level: float) -> str:
     if spec.dispersion is not None:
         sentences.append(f"The log of the dispersion parameter was modelled on {terms('dispersion')}.")
     for grouping in encoding.groupings:
-        name, effects = grouping.grouped.name, listed(list(grouping.layout.names), most=12)
+        name, effects = group_name(grouping.grouped), listed(list(grouping.layout.names), most=12)
         kind = "fixed effects" if encoding.formula.absorbs else f"normal random effects ({effects})"
         kind = "a conditional autoregressive effect (Leroux's)" if grouping.grouped.is_map else kind
         sentences.append(f"The model had {kind} for the {counted(len(grouping), 'group')} of {name}.")

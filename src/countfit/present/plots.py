@@ -1,6 +1,6 @@
 """Each kind of plot, drawn from numbers that were computed elsewhere."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from countfit.design.options import check_choice, check_level
 from countfit.diagnostics import curves
 from countfit.errors import CountfitError
 from countfit.inference import groups
+from countfit.numerics.rounding import number
 from countfit.prediction.predict import Target
 from countfit.present.canvas import (
     BLUE,
@@ -28,10 +29,11 @@ from countfit.present.canvas import (
     label,
     legend,
     log_scale,
+    name_points,
     short,
 )
 from countfit.present.display import by_part, capitalised, is_baseline
-from countfit.present.labels import term_labels
+from countfit.present.labels import term_labels, value_name
 from countfit.present.parts import part_wording
 from countfit.result import Result
 
@@ -52,7 +54,14 @@ KINDS = (
 
 
 def plot(
-    kind: str, result: Result, fitted: Callable[[], Target], given: Any, variable: Any, by: Any, level: Any
+    kind: str,
+    result: Result,
+    fitted: Callable[[], Target],
+    given: Any,
+    variable: Any,
+    by: Any,
+    level: Any,
+    against: Sequence[tuple[str | None, Target]],
 ) -> Figure:
     """The coefficients need no rows, so those are asked for only when they are wanted."""
     check_choice("kind", kind, KINDS)
@@ -60,6 +69,8 @@ def plot(
         raise CountfitError(f'variable and by belong to plot("effect"), not to {kind!r}. Leave them out.')
     if kind not in ("coefficients", "effect", "random_effects") and level is not None:
         raise CountfitError(f"The {kind} plot has no interval whose level can be set. Leave level out.")
+    if against and kind != "frequencies":
+        raise CountfitError(f'against belongs to plot("frequencies"), not to {kind!r}. Draw each fit on its own ax.')
     level = 0.95 if level is None else check_level(level)
     if kind == "coefficients":
         ax = coefficients(result, given, level)
@@ -68,7 +79,7 @@ def plot(
     elif kind == "effect":
         ax = effect(fitted(), given, variable, by, level)
     elif kind in ("frequencies", "rootogram"):
-        ax = frequencies(fitted(), given, hanging=kind == "rootogram")
+        ax = frequencies(fitted(), given, hanging=kind == "rootogram", against=against)
     else:
         drawers: dict[str, Callable[[Target, Any], Axes]] = {
             "residuals": residuals,
@@ -86,7 +97,7 @@ def _outcome(result: Result) -> str:
 
 def _model_name(result: Result) -> str:
     family = result.family
-    return capitalised(family.title) + ("" if family.has_likelihood else " (a distribution of that variance)")
+    return capitalised(family.title) + ("" if family.has_likelihood else " (stand-in)")
 
 
 def coefficients(result: Result, given: Any, level: float) -> Axes:
@@ -141,21 +152,38 @@ def coefficients(result: Result, given: Any, level: float) -> Axes:
     return ax
 
 
-def frequencies(fitted: Target, given: Any, *, hanging: bool = False) -> Axes:
-    bars, ax = curves.bars(fitted), axes_for(given)
-    observed, expected = np.sqrt([bars.observed, bars.expected]) if hanging else (bars.observed, bars.expected)
-    places = np.arange(len(bars.edges))
-    columns = ax.bar(places, observed, 0.85, bottom=expected - observed if hanging else 0, color=PALE)
-    (line,) = ax.plot(places, expected, "o-", color=ORANGE, markersize=3.5, linewidth=1.4)
+def frequencies(
+    fitted: Target, given: Any, *, hanging: bool = False, against: Sequence[tuple[str | None, Target]] = ()
+) -> Axes:
+    """`against` holds other fits of the same rows, each with its name if it was given one."""
+    fits = [(None, fitted), *against]
+    if len(fits) > len(COLOURS) - 1:
+        raise CountfitError(f"One plot can tell {len(COLOURS) - 1} fits apart, not {len(fits)}. Give against fewer.")
+    lines = [curves.bars(each) for _, each in fits]
+    # A truncated fit has no bar for 0, and a bounded one none beyond its trials.
+    bars, widest = max(zip(lines, (each for _, each in fits), strict=True), key=lambda pair: len(pair[0].edges))
+    if not all(np.isin(line.edges, bars.edges).all() and line.width == bars.width for line in lines):
+        raise CountfitError("These fits allow different counts, and so share no bars. Draw each on its own ax.")
+    ax, places, scaled = axes_for(given), np.arange(len(bars.edges)), np.sqrt if hanging else np.asarray
+    observed = scaled(bars.observed)
+    handles: list[Any] = [
+        ax.bar(places, observed, 0.85, bottom=scaled(bars.expected) - observed if hanging else 0, color=PALE)
+    ]
+    for line, colour, marker in zip(lines, COLOURS[1:], MARKERS, strict=False):
+        own = np.searchsorted(bars.edges, line.edges)
+        handles += ax.plot(own, scaled(line.expected), marker=marker, color=colour, markersize=3.5, linewidth=1.4)
     if hanging:
         ax.axhline(0, color=INK, linewidth=0.9)
     else:
         ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     stride = -(-len(places) * (len(f"{bars.edges[-1]:,.0f}") + 2) // 56)
     ticks = [*places[:-stride:stride], places[-1]]
-    is_open = fitted.rows.trials is None or bars.edges[-1] < fitted.rows.most_trials
+    is_open = widest.rows.trials is None or bars.edges[-1] < widest.rows.most_trials
     ax.set_xticks(ticks, [f"{bars.edges[tick]:,.0f}{'+' if tick == places[-1] and is_open else ''}" for tick in ticks])
-    legend(ax, [columns, line], ["Observed", f"Expected: {_model_name(fitted.result)}"[:60]])
+    names = [name or _model_name(each.result) for name, each in fits]
+    if len(set(names)) < len(names):
+        names = [name or f"Model {place}: {_model_name(each.result)}" for place, (name, each) in enumerate(fits, 1)]
+    legend(ax, handles, ["Observed", *(names if against else [f"Expected: {names[0]}"])])
     grouped = f" (in groups of {bars.width:,})" if bars.width > 1 else ""
     title = "Rootogram: in a good fit, bars end near 0" if hanging else "Observed and expected counts"
     label(
@@ -231,17 +259,11 @@ def influence(fitted: Target, given: Any, *, name_rows: bool = True) -> Axes:
     largest = rows["distance"].max()
     _scatter(ax, rows["leverage"], rows["pearson"], 6 + 160 * rows["distance"] / (largest or 1.0))
     ax.axhline(0, color=INK, linewidth=0.9)
-    for row in rows.head(3 * name_rows).itertuples():
-        ax.annotate(
-            short(row.name, 24),
-            (row.leverage, row.pearson),
-            (8, 3),
-            textcoords="offset points",
-            fontsize=8,
-            color=INK,
-            parse_math=False,
-        )
     ax.margins(0.1)
+    # In a balanced design the leverages differ only by rounding, which the axis must not magnify.
+    ax.set_xlim(0, 1.12 * rows["leverage"].max() or 1.0)
+    named = rows.head(3 * name_rows)
+    name_points(ax, named["leverage"], named["pearson"], named["name"].tolist())
     label(ax, f"Influence: area is Cook's distance (up to {largest:.2g})", "Leverage", "Pearson residual")
     return ax
 
@@ -262,7 +284,7 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
             elif x.dtype.kind in "iu":
                 ax.xaxis.set_major_locator(MaxNLocator(integer=True))
             continue
-        names = [short(level_name(value), 24) for value in x]
+        names = [short(value_name(value), 24) for value in x]
         dodged = np.arange(len(x)) + (place - (n_lines - 1) / 2) * min(0.16, 0.7 / n_lines)
         ax.vlines(dodged, table["conf_low"], table["conf_high"], color=colour, linewidth=1.8)
         handles += ax.plot(dodged, table["estimate"], MARKERS[place], color=colour, markersize=6)
@@ -273,7 +295,10 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
         legend(
             ax,
             handles,
-            [f"{value:,.3g}" if isinstance(value, float) else level_name(value) for value in found.lines],
+            [
+                number(value, 3) if isinstance(value, float) and value % 1 else value_name(value)
+                for value in found.lines
+            ],
             found.by.name,
         )
     ax.set_ylim(0, 1.08 * ax.get_ylim()[1])

@@ -6,9 +6,6 @@ import textwrap
 from html import escape
 from typing import Any
 
-import numpy as np
-
-from countfit.data.columns import level_name
 from countfit.design.encoding import Variable
 from countfit.errors import counted, listed
 from countfit.findings import Finding
@@ -16,6 +13,7 @@ from countfit.inference.story import Account, Comparison, Ratio, Story
 from countfit.numerics.rounding import number
 from countfit.present.display import capitalised
 from countfit.present.html import framed
+from countfit.present.labels import group_name, value_name
 from countfit.present.text import WIDTH, plain
 from countfit.result import Result
 
@@ -205,7 +203,7 @@ class _Writer:
 def _about_groups(result: Result) -> list[str]:
     if result.effects is None:
         return []
-    names = listed([grouping.grouped.name for grouping in result.encoding.groupings])
+    names = listed(list(dict.fromkeys(group_name(grouping.grouped) for grouping in result.encoding.groupings)))
     if not result.effects.are_random:
         return [
             f"It compares rows only within the same {names}, so lasting differences between those groups play no part."
@@ -213,26 +211,21 @@ def _about_groups(result: Result) -> list[str]:
     sentences = [f"The figures are for a typical {names}."]
     for grouping, group in zip(result.encoding.groupings, result.effects.groups, strict=True):
         assert group.covariance is not None
+        name = group_name(grouping.grouped)
+        if grouping.grouped.is_map:
+            sentences.append(f"The model lets each {name} resemble its neighbours.")
         if grouping.layout.is_constant and result.family.link.ratio and (sd := math.sqrt(group.covariance[0, 0])):
             low, high = (number(math.exp(side * 1.96 * sd), 2) for side in (-1, 1))
             measure = "odds" if result.family.is_bounded else "count"
-            sentences.append(
-                f"For 19 in 20 values of {grouping.grouped.name}, the {measure} would be {low} to {high} times the "
-                "typical."
-            )
+            which = "areas" if grouping.grouped.is_map else f"values of {name}"
+            sentences.append(f"For 19 in 20 {which}, the {measure} would be {low} to {high} times the typical.")
         elif not grouping.layout.is_constant:
-            sentences.append(f"The model also lets the associations themselves differ by {grouping.grouped.name}.")
+            sentences.append(f"The model also lets the associations themselves differ by {name}.")
     return sentences
 
 
 def _shown(value: Any) -> str:
-    if isinstance(value, np.datetime64):
-        return str(np.datetime_as_string(value, unit="auto"))
-    if isinstance(value, np.timedelta64):
-        return f"{number(float(value / np.timedelta64(1, 'D')), 3)} days"
-    if isinstance(value, float) and not value.is_integer():
-        return f"{value:,.6g}"
-    return level_name(value)
+    return f"{value:,.6g}" if isinstance(value, float) and not value.is_integer() else value_name(value)
 
 
 def _change(ratio: float, words: _Words = _HIGHER, more_digits: int = 0) -> str:

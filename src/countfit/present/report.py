@@ -67,7 +67,7 @@ def report_html(fitted: Target, statistics: Statistics, code: str, level: float)
         "Estimates": "".join(f'<div class="wide">{grid_html(grid)}</div>' for grid in display.grids if grid.rows)
         + image(plots.coefficients(fitted.result, None, level)),
         "Expected counts": gallery(_effects(fitted, level)),
-        "How well the model fits": pairs_html(display.summary) + gallery(_diagnostics(fitted)),
+        "How well the model fits": pairs_html(display.summary) + gallery(_diagnostics(fitted, level)),
         "Methods": f"<p>{escape(methods_paragraph(result, level))}</p>",
         "Code": f"<pre>{escape(code)}</pre>",
     }
@@ -114,12 +114,12 @@ def _effects(fitted: Target, level: float) -> Iterator[Axes]:
             continue
 
 
-def _diagnostics(fitted: Target) -> Iterator[Axes]:
+def _diagnostics(fitted: Target, level: float) -> Iterator[Axes]:
     if fitted.rows.whole:
         yield plots.frequencies(fitted, None)
         yield plots.frequencies(fitted, None, hanging=True)
     if fitted.result.encoding.formula.is_mixed:
-        yield plots.random_effects(fitted.result, None, None, 0.95, name_groups=False)
+        yield plots.random_effects(fitted.result, None, None, level, name_groups=False)
     yield plots.residuals(fitted, None)
     yield plots.qq(fitted, None)
     yield plots.variance(fitted, None)

@@ -27,7 +27,7 @@ def plain(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
     return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
 
 
@@ -43,18 +43,18 @@ def _pairs(pairs: list[tuple[str, str]]) -> list[str]:
 
 def _grid(grid: Grid) -> list[str]:
     table = [[plain(cell) for cell in row] for row in (grid.header, *grid.rows)]
-    widths = [max(map(_width, cells)) for cells in zip(*table, strict=True)]
+    widths = [max(map(text_width, cells)) for cells in zip(*table, strict=True)]
     # A label too long for the page gets a line of its own.
     room = max(WIDTH - sum(widths[1:]) - 3 * len(widths[1:]), 24)
-    widths[0] = max(width for row in table if (width := _width(row[0])) <= room or row is table[0])
+    widths[0] = max(width for row in table if (width := text_width(row[0])) <= room or row is table[0])
     lines = []
     for row in table:
-        if _width(row[0]) > room:
+        if text_width(row[0]) > room:
             lines.append(row[0])
             row[0] = ""
             if not any(row):
                 continue
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - text_width(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = [
             cell + gap if place < grid.n_labels else gap + cell
             for place, (gap, cell) in enumerate(zip(gaps, row, strict=True))

@@ -10,7 +10,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from countfit.numerics.arrays import Array
-from countfit.present.canvas import BLUE, GREY, INK, ORANGE, PALE, axes_for, figure_of, label, legend, short
+from countfit.present.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    axes_for,
+    figure_of,
+    label,
+    legend,
+    name_points,
+    short,
+)
+from countfit.present.labels import value_name
 from countfit.rates.limits import Usual
 from countfit.rates.shown import per_phrase
 
@@ -85,16 +98,13 @@ def funnel(chart: "Chart", given: Any) -> Figure:
     is_signal = (table["signal"] != "").to_numpy()
     ax.scatter(sizes[~is_signal], rates[~is_signal], 16 if len(sizes) < 500 else 5, color=BLUE, linewidths=0)
     signals = ax.scatter(sizes[is_signal], rates[is_signal], 36, color=ORANGE, marker="D", linewidths=0)
-    for row in np.argsort(table["p_value"].to_numpy())[: min(is_signal.sum(), _MOST_NAMED)]:
-        side = -1 if sizes[row] > 0.8 * sizes.max() else 1
-        place = {"xytext": (6 * side, 3), "textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-        name = short(str(table.index[row]), 20)
-        ax.annotate(name, (sizes[row], rates[row]), fontsize=8, parse_math=False, **place)  # type: ignore[arg-type]
     # The limits of a tiny unit would squeeze all the others into a line.
     top = 1.08 * max(rates.max(), float(np.quantile(table["high"] * chart.per / sizes, 0.8)))
     ax.set_ylim(max(ax.get_ylim()[0], -0.02 * top), top)
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
     legend_above(ax, [centre, *bands, signals], ["Usual rate", *map(_limits_label, alphas), "Signal"])
+    named = np.argsort(table["p_value"].to_numpy())[: min(is_signal.sum(), _MOST_NAMED)]
+    name_points(ax, sizes[named], rates[named], list(map(value_name, table.index[named])))
     label(ax, f"Funnel plot of {chart.outcome}", "Exposure", _rate_label(chart))
     return figure_of(ax)
 
