@@ -137,6 +137,7 @@ def hostile():
 def test_the_report_is_self_contained_and_names_no_row(hostile, tmp_path):
     page = hostile.report(tmp_path / "report.html").read_text(encoding="utf-8")
     text = re.sub(r'src="data:[^"]*"', "", page)
+    assert_mentions(refusal(hostile.report, tmp_path / "report.pdf"), ".html")
     assert "person7" in str(hostile.check())
     assert not re.search("person|<script|https?:|src=", text)
     assert_mentions(unescape(text), "<script>alert(1)</script>", "$x_{$", "(influential)", "unusual rows", "Methods")

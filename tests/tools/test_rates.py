@@ -211,3 +211,8 @@ def test_names_stay_text_in_pages_and_plots():
     for result in (rates.funnel(y, np.arange(5, 11)), rates.control_chart(y)):
         assert "&lt;b&gt;" in result._repr_html_()
         assert result.plot()._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_funnel_says_when_its_rows_are_not_its_names():
+    assert "'a' repeat" in rates.funnel([3, 4, 5], [9, 9, 9], labels=list("aba")).notes[-1]
+    assert "repeat" not in repr(rates.funnel([3, 4, 5], [9, 9, 9], labels=list("abc")))

@@ -54,6 +54,7 @@ from countfit.prediction.smoothing import smoothed_rates
 from countfit.present.comparison import Entry, paper_table
 from countfit.present.display import display_of
 from countfit.present.factors import experience_table, rating_table
+from countfit.present.html import write_report
 from countfit.present.methods import reading_code, reproducing_code
 from countfit.present.paper import PaperTable
 from countfit.present.prose import Prose, explanation
@@ -317,7 +318,7 @@ class Fit(Predicting):
 
     def report(self, path: Any, level: float = 0.95) -> Path:
         """Write one HTML file with findings, prose, tables, plots, methods and code. It names no single row."""
-        return write_atomically(path, self.report_html(level))
+        return write_report(path, lambda: self.report_html(level))
 
     @numerical
     def report_html(self, level: float = 0.95, data: str | None = None) -> str:

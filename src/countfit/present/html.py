@@ -1,10 +1,14 @@
 """A display as HTML. It takes its colours from the page, so it suits a notebook's light and dark themes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from html import escape
+from pathlib import Path
+from typing import Any
 
+from countfit.errors import CountfitError
 from countfit.findings import Finding
 from countfit.present.display import Display, Grid
+from countfit.writing import as_path, write_atomically
 
 STYLE = """<style>
 .countfit { font: 14px/1.45 system-ui, sans-serif; max-width: 56em; }
@@ -75,3 +79,9 @@ def grid_html(grid: Grid) -> str:
         for row in grid.rows
     )
     return f'<table class="estimates">{caption}<thead><tr>{header}</tr></thead><tbody>{rows}</tbody></table>'
+
+
+def write_report(path: Any, page: Callable[[], str]) -> Path:
+    if (suffix := as_path(path).suffix.lower()) in (".pdf", ".doc", ".docx", ".md", ".tex", ".xlsx"):
+        raise CountfitError(f"A report is HTML, not {suffix}. End its name in .html; a browser can print it to PDF.")
+    return write_atomically(path, page())

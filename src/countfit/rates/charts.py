@@ -177,6 +177,11 @@ def _chart(
     }
     false_alarms = float(chances.mean())
     notes = () if is_given else _notes(usual, kept, family == "auto" and theta is None, len(y) > len(kept), is_funnel)
+    if is_funnel and index.has_duplicates:
+        notes += (
+            f"Names such as {str(index[index.duplicated()][0])!r} repeat, and each row was judged on its own. "
+            "To judge the names, add up their counts and exposures first.",
+        )
     outcome = "counts" if series.name is None else str(series.name)
     table = pd.DataFrame(columns, index)
     return Chart(table, usual.rate, usual.theta, alpha, false_alarms, per, outcome, is_funnel, baseline, notes)

@@ -22,6 +22,7 @@ from countfit.inference.records import Contrast
 from countfit.inference.terms import term_tests
 from countfit.numerics.arrays import Array
 from countfit.prediction.distribution import Distribution
+from countfit.present.html import write_report
 from countfit.present.methods import reading_code
 from countfit.present.paper import PaperTable
 from countfit.present.prose import Prose
@@ -268,7 +269,7 @@ class SeriesFit:
 
     def report(self, path: Any, level: float = 0.95) -> Path:
         """Write one HTML file with findings, prose, tables, plots, methods and code. A plot shows the counts."""
-        return write_atomically(path, self.report_html(level))
+        return write_report(path, lambda: self.report_html(level))
 
     @numerical
     def report_html(self, level: float = 0.95, data: str | None = None) -> str:
