@@ -15,7 +15,7 @@ FAMILIES = ["poisson", "quasipoisson", "negbin"]
 
 def from_r(name):
     """Values that tests/r/generate.R wrote."""
-    return json.loads((Path(__file__).parent / "r" / f"{name}.json").read_text())
+    return json.loads((Path(__file__).parent / "r" / f"{name}.json").read_text("utf-8"))
 
 
 def bundled(name):

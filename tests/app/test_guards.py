@@ -148,7 +148,7 @@ def test_the_browser_is_started_with_a_link_that_works_once(started, tmp_path):
         deadline = time.monotonic() + 60
         while not (tmp_path / "link").exists() and time.monotonic() < deadline:
             time.sleep(0.05)
-        path = urlsplit((tmp_path / "link").read_text()).path
+        path = urlsplit((tmp_path / "link").read_text("utf-8")).path
         assert path != server.root
         assert server.send("GET", path).headers["Location"] == server.url
         assert server.send("GET", path).status == 403

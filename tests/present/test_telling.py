@@ -101,6 +101,18 @@ def test_names_of_points_that_coincide_stay_apart():
         assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_durations_are_drawn_and_set_in_days(unit):
+    data = simulated(60).assign(days=np.arange(60) / 4)
+    numbers = cf.fit("y ~ days + x", data)
+    spans = cf.fit("y ~ days + x", data.assign(days=pd.to_timedelta(data.days, "D").dt.as_unit(unit)))
+    for options in ({"variable": "days"}, {"variable": "x", "by": "days"}):
+        lines = [fit.plot("effect", **options).axes[0].lines[0].get_xydata() for fit in (spans, numbers)]
+        assert_allclose(*lines)
+    for value in (pd.Timedelta(days=3), np.timedelta64(3, "D").astype(f"m8[{unit}]")):
+        assert_allclose(spans.margins(at={"days": [value]}).estimate, numbers.margins(at={"days": [3]}).estimate)
+
+
 def test_dates_are_drawn_as_dates():
     data = simulated(60).assign(day=pd.to_datetime(["2020-01-01", "2021-06-01"] * 30))
     fit = cf.fit("y ~ x + day", data)

@@ -55,7 +55,7 @@ def sample_text():
 @pytest.mark.parametrize("version", range(1, document.VERSION + 1))
 def test_files_of_every_version_of_the_format_still_open(version, name):
     kept = Path(__file__).with_name(f"format-{version}") / name
-    then = json.loads(kept.with_suffix(".answers").read_text())
+    then = json.loads(kept.with_suffix(".answers").read_text("utf-8"))
     now = SAMPLE["answers"](name, cf.load(kept.with_suffix(".json")))
     assert now.pop("terms") == then.pop("terms")
     for key, expected in then.items():
@@ -65,7 +65,7 @@ def test_files_of_every_version_of_the_format_still_open(version, name):
 @pytest.mark.parametrize(("formula", "options"), MODELS)
 def test_a_loaded_model_gives_the_same_answers(data, path, formula, options):
     fit = cf.fit(formula, data, **options)
-    text = fit.save(path).read_text()
+    text = fit.save(path).read_text("utf-8")
     assert "patient" not in text
     assert cf.load(path).to_json() == text
     # As another program might write it back.
@@ -142,7 +142,7 @@ def test_a_failed_save_keeps_the_old_file(data, path, monkeypatch):
     path.write_text("old")
     monkeypatch.setattr("os.fsync", fail)
     assert_mentions(refusal(cf.fit("y ~ x", data).save, path), "No space")
-    assert [each.read_text() for each in path.parent.iterdir()] == ["old"]
+    assert [each.read_text("utf-8") for each in path.parent.iterdir()] == ["old"]
 
 
 def places(value):

@@ -194,4 +194,6 @@ class Selection:
 def _shown(values: Column, row: int) -> str:
     if isinstance(values, Factor):
         return "missing" if values.codes[row] < 0 else repr(values.levels[values.codes[row]])[:60]
+    if values.dtype.kind == "M":
+        return str(np.datetime_as_string(values[row], unit="auto"))
     return level_name(float(f"{values[row]:.10g}")) if values.dtype.kind == "f" else str(values[row])

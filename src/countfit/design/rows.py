@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
-from countfit.data.columns import Picked
+from countfit.data.columns import Picked, is_missing
 from countfit.data.sums import Extremes
 from countfit.data.table import Selection
 from countfit.numerics.arrays import Array, Reals
@@ -107,7 +107,7 @@ class Rows:
         return self if len(self) <= most else self.take(spread_positions(len(self), most))
 
     def lacks_values(self, column: str) -> bool:
-        return not self.selection.table.is_complete(column)
+        return bool(is_missing(self.selection.table.column(column)).any())
 
     def require_in_memory(self, what: str, instead: str = "") -> None:
         """Refuse a stream."""

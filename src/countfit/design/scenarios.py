@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -135,10 +136,15 @@ class Scenarios:
         return list(distinct)
 
     def is_date(self, chosen: Input) -> bool:
-        return chosen.levels is None and np.asarray(self.rows.selection.table.specimen(chosen.name)).dtype.kind == "M"
+        return chosen.levels is None and self._kind(chosen) == "M"
+
+    def _kind(self, chosen: Input) -> str:
+        return np.asarray(self.rows.selection.table.specimen(chosen.name)).dtype.kind
 
     def checked(self, chosen: Input, value: Any) -> Any:
         """A user's value as the level, number or date that it stands for."""
+        if isinstance(value, timedelta | np.timedelta64) and chosen.levels is None and self._kind(chosen) == "m":
+            value = pd.Timedelta(value) / pd.Timedelta(days=1)
         value = value.item() if isinstance(value, np.number | np.bool_) else value
         if chosen.levels is not None:
             names = [level_name(level) for level in chosen.levels]

@@ -178,6 +178,7 @@ def effect(fitted: Target, variable: Any, by: Any, level: float) -> Effect:
 
 def _grid(column: Any, tail: float, size: int) -> list[Any]:
     """Values that occur: all of them if they are few, and else spread over all but the extremes."""
+    column = column / np.timedelta64(1, "D") if column.dtype.kind == "m" else column
     values, distinct = np.sort(column), np.unique(column)
     if len(distinct) <= size:
         return list(distinct)
@@ -187,6 +188,6 @@ def _grid(column: Any, tail: float, size: int) -> list[Any]:
     low, high = (low, high) if low < high else (values[0], values[-1])
     return (
         list(low + (high - low) * np.linspace(0, 1, size))
-        if values.dtype.kind in "mM"
+        if values.dtype.kind == "M"
         else np.linspace(low, high, size).tolist()
     )

@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from countfit.data.columns import level_name
 from countfit.design.encoding import Variable
 from countfit.design.options import check_choice, check_level
+from countfit.design.scenarios import Input
 from countfit.diagnostics import curves
 from countfit.errors import CountfitError
 from countfit.inference import groups
@@ -299,7 +300,7 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
                 number(value, 3) if isinstance(value, float) and value % 1 else value_name(value)
                 for value in found.lines
             ],
-            found.by.name,
+            _with_unit(fitted, found.by),
         )
     ax.set_ylim(0, 1.08 * ax.get_ylim()[1])
     ax.grid(axis="y", color="#ececec")
@@ -311,10 +312,15 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
     label(
         ax,
         f"{_outcome(result)} by {found.variable.name}, with {100 * level:g}% intervals",
-        found.variable.name,
+        _with_unit(fitted, found.variable),
         f"Expected {_outcome(result)}{unit}",
     )
     return ax
+
+
+def _with_unit(fitted: Target, chosen: Input) -> str:
+    column = None if chosen.levels else fitted.rows.selection.table.specimen(chosen.name)
+    return chosen.name + " (days)" * (np.asarray(column).dtype.kind == "m")
 
 
 def random_effects(result: Result, given: Any, group: Any, level: float, *, name_groups: bool = True) -> Axes:
