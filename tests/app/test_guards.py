@@ -21,7 +21,8 @@ NOTE_WRITES = """
 import os
 sys.dont_write_bytecode = True
 def note(event, arguments):
-    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and "matplotlib" not in str(arguments[0]):
+    is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and arguments[0] != os.devnull
+    if is_write and "matplotlib" not in str(arguments[0]):
         print("wrote", arguments[0], file=sys.stderr)
 sys.addaudithook(note)
 """

@@ -105,9 +105,13 @@ def test_a_reference_level_of_zeros_is_explained(zeros):
     assert any("count part" in each.message and "reference=" in each.message for each in fit.findings)
 
 
-def test_count_coefficients_that_the_zero_part_leaves_open_are_explained():
-    data = simulated(120, 20)
-    data["y"] *= (data.g != "a") & (np.random.default_rng(20).random(120) < 0.7)
+@pytest.mark.parametrize("seed", [19, 20])
+def test_count_coefficients_that_the_zero_part_leaves_open_are_explained(seed):
+    """Either part can take a level of zeros to its limit, and the likelihood is the same."""
+    data = simulated(120, seed)
+    data["y"] *= (data.g != "a") & (np.random.default_rng(seed).random(120) < 0.7)
     fit = cf.fit("y ~ g * x | g + x", data, family="negbin", zeros="inflated")
-    assert fit.coef.isna().all()
-    assert_mentions(finding(fit, "collinear").message, "count part", "g[T.b]", "reference=")
+    assert not np.isfinite(fit.coef).any()
+    (explained,) = [each for each in fit.findings if "reference=" in each.message and "count part" in each.message]
+    assert explained.code == ("collinear" if fit.coef.isna().all() else "separation")
+    assert "g[T.b]" in explained.message
