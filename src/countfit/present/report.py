@@ -11,13 +11,14 @@ from matplotlib.axes import Axes
 from countfit.design.scenarios import Scenarios
 from countfit.diagnostics.checks import all_findings
 from countfit.errors import CountfitError
+from countfit.findings import Finding
 from countfit.inference.glance import Statistics
 from countfit.inference.ratios import varies_with
 from countfit.inference.story import story
 from countfit.prediction.predict import Target
 from countfit.present import plots
 from countfit.present.canvas import figure_of
-from countfit.present.display import display_of
+from countfit.present.display import Display, display_of
 from countfit.present.html import STYLE, findings_html, grid_html, pairs_html
 from countfit.present.methods import methods_paragraph
 from countfit.present.prose import explanation
@@ -60,17 +61,22 @@ def report_html(fitted: Target, statistics: Statistics, code: str, level: float)
     findings = [finding.without_rows() for finding in all_findings(fitted)]
     # The prose then has the caveats of the costly checks too.
     checked = replace(result, findings=tuple(findings))
-    is_clean = all(finding.severity != "warning" for finding in findings)
     sections = {
-        "Findings": "<p>No check raised a warning.</p>" * is_clean + findings_html(findings),
         "In plain language": explanation(checked, story(result, fitted.rows, level), level).html,
         "Estimates": "".join(f'<div class="wide">{grid_html(grid)}</div>' for grid in display.grids if grid.rows)
         + image(plots.coefficients(fitted.result, None, level)),
         "Expected counts": gallery(_effects(fitted, level)),
         "How well the model fits": pairs_html(display.summary) + gallery(_diagnostics(fitted, level)),
         "Methods": f"<p>{escape(methods_paragraph(result, level))}</p>",
-        "Code": f"<pre>{escape(code)}</pre>",
     }
+    return page(display, findings, sections, code)
+
+
+def page(display: Display, findings: list[Finding], sections: dict[str, str], code: str) -> str:
+    """The findings come first and the code last."""
+    is_clean = all(finding.severity != "warning" for finding in findings)
+    first = "<p>No check raised a warning.</p>" * is_clean + findings_html(findings)
+    sections = {"Findings": first, **sections, "Code": f"<pre>{escape(code)}</pre>"}
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',

@@ -7,9 +7,9 @@ from countfit.errors import counted, listed
 from countfit.findings import Finding
 from countfit.present import plots as general
 from countfit.present.display import Display
-from countfit.present.html import STYLE, findings_html, grid_html, pairs_html
+from countfit.present.html import grid_html, pairs_html
 from countfit.present.methods import methods_paragraph
-from countfit.present.report import PAGE_STYLE, POLICY, gallery, image
+from countfit.present.report import gallery, image, page
 from countfit.series import checks, plots
 from countfit.series.fitting import Series
 from countfit.series.telling import explanation
@@ -24,26 +24,13 @@ def report_html(series: Series, display: Display, found: Sequence[Finding], code
         general.residuals(fitted, None),
         general.qq(fitted, None),
     ]
-    is_clean = all(finding.severity != "warning" for finding in findings)
     sections = {
-        "Findings": "<p>No check raised a warning.</p>" * is_clean + findings_html(findings),
         "In plain language": explanation(series, findings, level).html + image(plots.fitted(series, None).axes[0]),
         "Estimates": "".join(f'<div class="wide">{grid_html(grid)}</div>' for grid in display.grids if grid.rows),
         "How well the model fits": pairs_html(display.summary) + gallery(iter(pictures)),
         "Methods": f"<p>{escape(_methods(series, level))}</p>",
-        "Code": f"<pre>{escape(code)}</pre>",
     }
-    return "\n".join(
-        [
-            '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
-            f"<title>{escape(display.title)}</title>\n{STYLE}\n{PAGE_STYLE}\n</head>",
-            f'<body><main class="countfit">\n<h1>{escape(display.title)}</h1>\n{pairs_html(display.setting)}',
-            *(f"<h2>{title}</h2>\n{body}" for title, body in sections.items()),
-            "</main></body>\n</html>\n",
-        ]
-    )
+    return page(display, findings, sections, code)
 
 
 def _methods(series: Series, level: float) -> str:
