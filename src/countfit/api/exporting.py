@@ -1,7 +1,7 @@
 """Rows with their predictions, as CSV or Parquet, written a part at a time."""
 
 from collections.abc import Iterator
-from itertools import chain
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,6 +25,8 @@ def write_predictions(request: Request, table: Table, path: Any) -> tuple[Path, 
         )
     if as_path(path).resolve() in (each.resolve() for each in table.paths):
         raise CountfitError(f"{str(path)!r} holds the data, which the predictions would replace. Choose another file.")
+    # Held for a fit are only some of its columns, and as they were understood, not as they are written.
+    table = table.source
     is_parquet = as_path(path).suffix.lower() in (".parquet", ".pq")
     with atomically(path) as file:
         findings = (_as_parquet if is_parquet else write_csv)(request, table, file)
@@ -38,39 +40,21 @@ def write_csv(request: Request, table: Table, file: IO[bytes]) -> list[Finding]:
         return header, rows_as_csv(rows, added).removeprefix(header)
 
     findings: list[Finding] = []
-    for place, (header, body) in enumerate(_noting(by_part(request, table, table.names, as_text), findings)):
+    for place, (header, body) in enumerate(_noting(by_part(request, table, as_text), findings)):
         file.write((body if place else header + body).encode(errors="backslashreplace"))
     return findings
 
 
 def _as_parquet(request: Request, table: Table, file: IO[bytes]) -> list[Finding]:
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise CountfitError("Writing Parquet needs pyarrow. Install it with: pip install pyarrow") from None
+    if not find_spec("pyarrow"):
+        raise CountfitError("Writing Parquet needs pyarrow. Install it with: pip install pyarrow")
+    from countfit.data.parts.output import ParquetOutput
 
     def as_arrow(selection: Selection, values: pd.DataFrame) -> Any:
-        return pyarrow.Table.from_pandas(with_added(_rows(selection), _added(values)), preserve_index=False)
+        return ParquetOutput.part(with_added(_rows(selection), _added(values)))
 
     findings: list[Finding] = []
-    parts = _noting(by_part(request, table, table.names, as_arrow), findings)
-    if (first := next(parts, None)) is None:
-        raise CountfitError("The table has no rows, so there is nothing to predict.")
-    # Categories, and columns that are empty so far, differ in type from part to part.
-    kinds = (
-        getattr(kind, "value_type", kind) if pyarrow.types.is_dictionary(kind) else kind for kind in first.schema.types
-    )
-    schema = pyarrow.schema(
-        zip(first.schema.names, (pyarrow.string() if kind == pyarrow.null() else kind for kind in kinds), strict=True)
-    )
-    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        for part in chain([first], parts):
-            try:
-                writer.write_table(part.cast(schema))
-            except pyarrow.ArrowException as error:
-                raise CountfitError(
-                    f"A column changes its type part of the way through ({error}). Write a .csv file instead."
-                ) from None
+    ParquetOutput(file).write(lambda: _noting(by_part(request, table, as_arrow), findings))
     return findings
 
 

@@ -62,9 +62,10 @@ class _Survey:
         self.filtering = filter_columns(spec.where, table)
         self.columns = list(dict.fromkeys([*map(table.require, formula.used), *self.filtering]))
         self.work = Work(spec.threads, spec.progress)
-        self.learned: dict[str, Learned] = {} if known is None else known.learned
 
     def run(self) -> tuple[Encoding, FittedData, Dropped]:
+        # Afresh, since an earlier run may have misread a column.
+        self.learned: dict[str, Learned] = {} if self.known is None else self.known.learned
         formula, table, width = self.formula, self.table, len(self.columns)
         found = table.total(self._first_look, self.columns, self.work, width) or {"n_rows": 0}
         require_some_rows(found["n_rows"], 1, None)
@@ -76,6 +77,7 @@ class _Survey:
             for node in formula.amounts:
                 Interpreter(Selection(specimens)).value(node)
         dropped, (facts, shapes) = found["dropped"], found["described"]
+        dropped = replace(dropped, gaps={name: dropped.gaps[name] for name in formula.used if name in dropped.gaps})
         require_some_rows(found["n_rows"], dropped.n_rows, self.spec.where)
         require_something_to_fit(formula, self.family, (facts or {"n_rows": 0}).__getitem__, dropped)
 

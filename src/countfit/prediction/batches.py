@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from countfit.data.parts.files import Files
 from countfit.data.parts.part import distinct_findings
 from countfit.data.parts.partitioned import Partitioned, Work, memory_budget
 from countfit.data.table import Selection, Table
@@ -32,6 +33,10 @@ class Request:
     @property
     def names(self) -> list[str]:
         return ["estimate", "low", "high"] if self.interval else ["predicted"]
+
+    @property
+    def work(self) -> Work:
+        return Work(self.result.spec.threads, self.result.spec.progress)
 
     def selection(self, table: Table) -> Selection:
         return filter_rows(table, None if self.is_new else self.result.spec.where, fitting=False)
@@ -62,17 +67,36 @@ def predicted(request: Request, table: Partitioned) -> tuple[Any, list[Finding]]
     if not table.is_local:
         meta = pd.DataFrame(columns=request.names, dtype=float)
         return table.lazily(lambda part: request.answer(request.selection(part))[0], columns, meta), []  # type: ignore[attr-defined]
-    tables, n_rows = [pd.DataFrame(columns=request.names, dtype=float)], 0
+    return table.settled(lambda: _joined(request, table, columns), columns, request.work)
+
+
+def _joined(request: Request, table: Partitioned, columns: list[str]) -> tuple[pd.DataFrame, list[Finding]]:
+    """Each row is labelled with its place in the whole table."""
+
+    def placed(selection: Selection, values: pd.DataFrame) -> tuple[int, pd.DataFrame]:
+        return selection.table.n_rows, values
+
+    tables, n_before, n_rows = [], 0, 0
     findings: list[Finding] = []
-    for own, noticed in by_part(request, table, columns, lambda selection, values: values):
-        tables.append(own)
-        findings = distinct_findings([*findings, *noticed])
+    for (n_in_part, own), noticed in _answers(request, table, columns, placed):
+        tables.append(own.set_axis(own.index + n_before))
+        findings, n_before = distinct_findings([*findings, *noticed]), n_before + n_in_part
         if 8 * len(request.names) * (n_rows := n_rows + len(own)) > max(memory_budget(), 1e8):
             raise table.needs_rows("A table of so many predictions", "fit.write_predictions(path) streams them. ")
-    return pd.concat(tables, ignore_index=True), findings
+    return pd.concat(tables or [pd.DataFrame(columns=request.names, dtype=float)]), findings
 
 
 def by_part(
+    request: Request, table: Table, finish: Callable[[Selection, pd.DataFrame], Answer]
+) -> Iterator[tuple[Answer, list[Finding]]]:
+    """With all the columns. What is handed on cannot be taken back, so how to read files is settled first."""
+    if isinstance(table, Files):
+        fitted = () if request.is_new else map(table.require, request.result.encoding.formula.used)
+        table.settle(list(dict.fromkeys([*request.columns(table), *fitted])), request.work)
+    return _answers(request, table, table.names, finish)
+
+
+def _answers(
     request: Request, table: Table, columns: list[str], finish: Callable[[Selection, pd.DataFrame], Answer]
 ) -> Iterator[tuple[Answer, list[Finding]]]:
     def of_part(part: Table) -> tuple[Answer, list[Finding]]:
@@ -81,5 +105,4 @@ def by_part(
 
     if not isinstance(table, Partitioned):
         return iter([of_part(table)])
-    spec = request.result.spec
-    return table.each(of_part, columns, Work(spec.threads, spec.progress), 2 * len(columns))
+    return table.each(of_part, columns, request.work, 2 * len(columns))

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
@@ -16,10 +16,12 @@ import pandas as pd
 
 from countfit.data.columns import Column, from_series, to_series
 from countfit.data.parts import text
-from countfit.data.parts.joining import MixedTypesError
+from countfit.data.parts.joining import MixedTypesError, Piece
 from countfit.data.parts.parquet import ParquetBatches
 from countfit.data.parts.part import Opener, Part, Place
-from countfit.data.parts.partitioned import Partitioned, Work, memory_budget
+from countfit.data.parts.partitioned import Partitioned, Total, Work, memory_budget
+from countfit.data.parts.spellings import Spellings
+from countfit.data.parts.totals import LastRows, WithoutLastRow
 from countfit.data.reading.notes import ATTRIBUTE, note
 from countfit.data.reading.overrides import Overrides
 from countfit.data.reading.source import Source, stamp, unpacking
@@ -71,7 +73,12 @@ def _kind(path: Path) -> Any:
 
 class Files(Partitioned):
     def __init__(self, paths: list[Path], folder: Path, overrides: Overrides, name: str) -> None:
-        self._overrides, self._as_text = overrides, set[str]()
+        self._overrides, self._spellings = overrides, Spellings(overrides)
+        # The columns that some pass has read to the end, and the types of those that had to be looked up.
+        self._seen, self._types = set[str](), dict[str, Piece]()
+        # Totals are looked for once, before any rows are handed on.
+        self._seeks_totals, self._totals = overrides.totals != "keep", set[str]()
+        self._last_rows: LastRows | None = None
         self._stamps = {path: stamp(path) for path in paths}
         self._files: dict[Path, Any] = {}
         self._names = {path: path.relative_to(folder).as_posix() for path in paths}
@@ -100,7 +107,7 @@ class Files(Partitioned):
     def _all_rows(self, columns: Sequence[str], work: Work, most_rows: float) -> Table | None:
         if self.fits(len(columns)):
             self._require_unchanged(path := next(iter(self._files)))
-            return FileTable(path, self._overrides)
+            return _WholeFile(path, self._overrides, self)
         return super()._all_rows(columns, work, most_rows)
 
     def everything(self) -> pd.DataFrame:
@@ -111,17 +118,78 @@ class Files(Partitioned):
         frame.attrs = {ATTRIBUTE: {"file": self.origin and self.origin.name, "notes": notes}}
         return frame
 
-    def retyped(self, error: MixedTypesError) -> bool:
-        if not self.infers_types or error.column in self._as_text:
+    def each(
+        self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int
+    ) -> Iterator[Total]:
+        last_rows = LastRows() if self._seeks_totals and self._last_rows is None else None
+        yield from super().each(partial(last_rows.noting, function) if last_rows else function, columns, work, width)
+        self._last_rows = self._last_rows or last_rows
+        self._seen.update(columns)
+
+    def settled(self, attempt: Callable[[], Total], columns: Sequence[str], work: Work) -> Total:
+        """`attempt`, again for as long as the other parts show that some part was misread."""
+        first_error = None
+        while True:
+            self._last_rows = None
+            try:
+                result = attempt()
+            except CountfitError as error:
+                if not self._mends(error, columns, work):
+                    # With the column as text, chunks fail that do not have the word to show.
+                    raise (first_error if first_error and self._spellings.has_stray_words else error) from None
+                first_error = first_error or (None if isinstance(error, MixedTypesError) else error)
+            else:
+                if not self._settles(name for name in columns if name in self._seen) and not self._finds_totals(work):
+                    return result
+
+    def settle(self, columns: Sequence[str], work: Work) -> None:
+        """Before a pass that cannot be repeated."""
+        if self._seeks_totals or (self.infers_types and self._spellings.unsettled(columns)):
+            self.settled(
+                lambda: self.total(lambda part: part.specimens(columns), columns, work, len(columns)), columns, work
+            )
+
+    def _settles(self, columns: Iterable[str]) -> bool:
+        return self.infers_types and sum(map(self._spellings.settle, self._spellings.unsettled(columns))) > 0
+
+    def _finds_totals(self, work: Work) -> bool:
+        if (last_rows := self._last_rows) is None:
             return False
-        self._as_text.add(error.column)
-        return True
+        self._seeks_totals, self._last_rows = False, None
+        self._totals = last_rows.totals(lambda function, columns: self.total(function, columns, work, len(columns)))
+        return bool(self._totals)
+
+    def _mends(self, error: CountfitError, columns: Sequence[str], work: Work) -> bool:
+        if not self.infers_types:
+            return not isinstance(error, MixedTypesError) and self._finds_types(columns, work)
+        if unseen := [name for name in columns if name not in self._seen]:
+            self.total(lambda part: None, unseen, work, len(unseen))
+        return self._settles(columns) or (
+            isinstance(error, MixedTypesError) and self._spellings.as_text(error.column, self._names.values())
+        )
+
+    def _finds_types(self, columns: Sequence[str], work: Work) -> bool:
+        """A column that is empty in one file may be stored there with any type, or with none."""
+        if len(self._files) == 1 or not (unknown := [name for name in columns if name not in self._types]):
+            return False
+        blank = set[str]()
+
+        def specimens(part: Part) -> dict[str, Piece] | None:
+            pieces = part.specimens(unknown)
+            blank.update(name for name, piece in (pieces or {}).items() if not piece.has_type)
+            return pieces
+
+        found = self.total(specimens, unknown, work, len(unknown)) or {}
+        self._types |= {name: found[name] for name in blank}
+        return bool(blank)
 
     def parts(self, columns: Sequence[str], part_rows: int) -> Iterator[Callable[[], Part]]:
         def opened(number: int, path: Path, opener: Opener) -> Part:
             table, place = opener()
+            if self._totals and table.n_rows and (last := place.row_name(table.n_rows - 1)) in self._totals:
+                table = WithoutLastRow(table, last)
             keys = self._keys.loc[[path], [name for name in columns if name in self._keys]]
-            return Part(table if keys.empty else _WithKeys(table, keys), number, place)
+            return Part(table if keys.empty else _WithKeys(table, keys), number, place, self._types)
 
         stored = [name for name in columns if name not in self._keys] or self.names[:1]
         numbers = count()
@@ -129,7 +197,7 @@ class Files(Partitioned):
             self._require_unchanged(path)
             try:
                 with refusing(self._names[path]):
-                    for opener in file.pieces(stored, part_rows, frozenset(self._as_text)):
+                    for opener in file.pieces(stored, part_rows, self._spellings):
                         yield partial(opened, next(numbers), path, opener)
             except CountfitError:
                 self._require_unchanged(path)
@@ -166,6 +234,18 @@ def _folder_keys(names: list[str], stored: list[str]) -> pd.DataFrame:
     return keys.assign(**{name: numbers[name] for name in keys if numbers[name].count() == keys[name].count()})
 
 
+class _WholeFile(FileTable):
+    """Held for the columns of one model. All of them together may not fit."""
+
+    def __init__(self, path: Path, overrides: Overrides, files: Files) -> None:
+        super().__init__(path, overrides)
+        self._files = files
+
+    @property
+    def source(self) -> Table:
+        return self._files
+
+
 class _WithKeys(Table):
     def __init__(self, table: Table, keys: pd.DataFrame) -> None:
         self._table, self._keys = table, keys
@@ -178,6 +258,10 @@ class _WithKeys(Table):
         if (name := self.names[place]) not in self._keys:
             return self._table.column(name)
         return from_series(self._keys[name], name)[np.zeros(self.n_rows, dtype=np.intp)]
+
+    def as_written(self) -> pd.DataFrame:
+        keys = self._keys.iloc[np.zeros(self.n_rows, dtype=np.intp)].reset_index(drop=True)
+        return pd.concat([self._table.as_written(), keys], axis=1)
 
     def findings(self, names: Iterable[str]) -> list[Finding]:
         return self._table.findings(names)
@@ -194,9 +278,9 @@ class _SmallFile:
         # No more than a guess, and a low one, so that holding the rows is tried.
         self.n_rows = path.stat().st_size // (20 * len(self.names) or 1)
 
-    def pieces(self, columns: Sequence[str], part_rows: int, as_text: Collection[str]) -> Iterator[Opener]:
+    def pieces(self, columns: Sequence[str], part_rows: int, spellings: Spellings) -> Iterator[Opener]:
         def opened() -> tuple[Table, Place]:
-            table = text.Chunk(self._path, self._overrides, 0, as_text)
+            table = text.Chunk(self._path, self._overrides, self._name, spellings)
             table.prepare(columns)
             return table, Place(0, self._name, table.lines)
 

@@ -66,9 +66,7 @@ def joined(pieces: Sequence[Piece]) -> Piece:
             )
             error.column = first.name
             raise error
-    columns = [
-        piece.values if piece.has_type or piece is first else _all_missing(first, len(piece)) for piece in pieces
-    ]
+    columns = [piece.values if piece.has_type or piece is first else all_missing(first, len(piece)) for piece in pieces]
     arrays = [column for column in columns if not isinstance(column, Factor)]
     if len(arrays) == len(columns):
         return replace(first, values=np.concatenate(arrays))
@@ -84,7 +82,7 @@ def joined(pieces: Sequence[Piece]) -> Piece:
     return replace(first, values=Factor(np.concatenate(codes), levels, any(each.declared for each in factors), behind))
 
 
-def _all_missing(like: Piece, n_rows: int) -> Column:
+def all_missing(like: Piece, n_rows: int) -> Column:
     if isinstance(like.values, Factor):
         return replace(like.values, codes=np.full(n_rows, -1, dtype=np.int8))
     if like.values.dtype.kind in "mM":
@@ -95,7 +93,8 @@ def _all_missing(like: Piece, n_rows: int) -> Column:
 def _all_levels(factors: Sequence[Factor]) -> tuple[Level, ...]:
     """Sorted, unless some part has an order of its own."""
     orders = dict.fromkeys(each.levels for each in factors)
-    levels = tuple(dict.fromkeys(level for order in orders for level in order))
     if len(orders) == 1:
-        return levels
-    return tuple(sorted(levels)) if all(list(order) == sorted(order) for order in orders) else levels
+        return factors[0].levels
+    own = [order for order in orders if list(order) != sorted(order)]
+    levels = tuple(dict.fromkeys(level for order in (*own, *orders) for level in order))
+    return levels if own else tuple(sorted(levels))

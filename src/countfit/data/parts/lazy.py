@@ -4,12 +4,16 @@ import sys
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
+
+import pandas as pd
 
 from countfit.data.frames import ArrowTable, PolarsTable
 from countfit.data.parts.part import Part, Place
 from countfit.data.parts.partitioned import Partitioned
 from countfit.data.reading.table import refusing
+from countfit.data.reading.typed import as_stored
 from countfit.data.table import Table
 
 
@@ -46,6 +50,16 @@ def _regrouped(batches: Iterable[Any], n_rows: int) -> Iterator[list[Any]]:
         yield group
 
 
+class _PolarsPart(PolarsTable):
+    def as_written(self) -> pd.DataFrame:
+        return as_stored(self._frame.to_arrow()) if find_spec("pyarrow") else self.to_pandas()
+
+
+class _ArrowPart(ArrowTable):
+    def as_written(self) -> pd.DataFrame:
+        return as_stored(self._table)
+
+
 class LazyFrame(_Batched):
     alternative, description = "data.collect()", "The LazyFrame"
 
@@ -60,7 +74,7 @@ class LazyFrame(_Batched):
         return self._frame.select(chosen).collect_batches(chunk_size=part_rows, maintain_order=True)
 
     def joined(self, batches: list[Any]) -> Table:
-        return PolarsTable(sys.modules["polars"].concat(batches, rechunk=True))
+        return _PolarsPart(sys.modules["polars"].concat(batches, rechunk=True))
 
 
 class ArrowDataset(_Batched):
@@ -86,4 +100,4 @@ class ArrowDataset(_Batched):
         )
 
     def joined(self, batches: list[Any]) -> Table:
-        return ArrowTable(sys.modules["pyarrow"].Table.from_batches(batches))
+        return _ArrowPart(sys.modules["pyarrow"].Table.from_batches(batches))

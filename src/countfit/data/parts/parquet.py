@@ -1,18 +1,22 @@
 """A Parquet file in batches of rows."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from countfit.data.columns import Column, Factor
 from countfit.data.frames import ArrowTable
 from countfit.data.names import trimmed
 from countfit.data.parts.part import Opener, Place
+from countfit.data.parts.spellings import Spellings
 from countfit.data.reading.cells import CellReader
 from countfit.data.reading.notes import Note, as_findings
 from countfit.data.reading.overrides import Overrides
+from countfit.data.reading.typed import as_stored
 from countfit.data.table import Table
 from countfit.findings import Finding
 
@@ -34,7 +38,7 @@ class ParquetBatches:
         # Without a buffer, whole row groups are read at once, however large they are.
         return ParquetFile(self._path, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True)
 
-    def pieces(self, columns: Sequence[str], part_rows: int, as_text: Collection[str]) -> Iterator[Opener]:
+    def pieces(self, columns: Sequence[str], part_rows: int, spellings: Spellings) -> Iterator[Opener]:
         def opened(batch: Any, n_before: int) -> tuple[Table, Place]:
             return _Batch(batch.rename_columns([trimmed(name) for name in batch.schema.names]), self._overrides), Place(
                 n_before, self._name
@@ -63,6 +67,9 @@ class _Batch(ArrowTable):
         )
         is_declared = isinstance(column, Factor) and column.declared
         return reader.without_missing_levels(column) if is_declared else reader.read(column, is_typed=True)  # type: ignore[arg-type]
+
+    def as_written(self) -> pd.DataFrame:
+        return as_stored(self._table)
 
     def findings(self, names: Iterable[str]) -> list[Finding]:
         return as_findings(self._notes)

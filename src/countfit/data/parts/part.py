@@ -1,6 +1,6 @@
 """One part of a large table, and rows picked from many parts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Column, to_series
-from countfit.data.parts.joining import Piece, joined
+from countfit.data.columns import Column, is_missing, to_series
+from countfit.data.parts.joining import Piece, all_missing, joined
 from countfit.data.table import Table
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
@@ -36,9 +36,11 @@ Opener: TypeAlias = Callable[[], tuple[Table, Place]]
 class Part(Table):
     is_part = True
 
-    def __init__(self, inner: Table, number: int, place: Place | None) -> None:
-        """Without a `place`, rows go by the labels of their index."""
-        self.inner, self.number, self.place = inner, number, place
+    def __init__(
+        self, inner: Table, number: int, place: Place | None, types: Mapping[str, Piece] | None = None
+    ) -> None:
+        """Without a `place`, rows go by the labels of their index. A column that is empty here takes its `types`."""
+        self.inner, self.number, self.place, self._types = inner, number, place, types or {}
         super().__init__(inner.names, inner.n_rows)
 
     @property
@@ -49,7 +51,13 @@ class Part(Table):
         return self.inner.series(place)
 
     def convert(self, place: int) -> Column:
-        return self.inner.column(self.names[place])
+        column, like = self.inner.column(self.names[place]), self._types.get(self.names[place])
+        return all_missing(like, self.n_rows) if like is not None and is_missing(column).all() else column
+
+    @property
+    def converted(self) -> Mapping[str, Column]:
+        """The columns that have been asked for."""
+        return self._columns
 
     def prepare(self, names: Iterable[str]) -> None:
         self.inner.prepare(names)

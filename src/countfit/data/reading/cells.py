@@ -18,11 +18,11 @@ from countfit.data.reading.overrides import Overrides, how_to_say
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 
-_NEVER_A_LEVEL = ("", "#N/A", "#NULL!")
+NEVER_A_LEVEL = ("", "#N/A", "#NULL!")
 _DOUBTFUL_LEVELS = MISSING - {"na", "?"} - STATA_CODES
-_TRUTH_VALUES = {"false": 0, "true": 1}
+TRUTH_VALUES = {"false": 0, "true": 1}
 # Floating point would merge identifiers that are longer.
-_MOST_DIGITS = 15
+MOST_DIGITS = 15
 
 
 @dataclass
@@ -42,7 +42,7 @@ class CellReader:
         if not isinstance(cells, Factor):
             numbers = self._without_missing_codes(cells)
             return _whole_if_possible(numbers) if self.has_lost_rows and not is_typed else numbers
-        absent = {*_NEVER_A_LEVEL, *(self.overrides.missing or ())}
+        absent = {*NEVER_A_LEVEL, *(self.overrides.missing or ())}
         tidy = [trimmed(cell) if isinstance(cell, str) else cell for cell in cells.levels]
         occurs = np.isin(np.arange(len(tidy)), cells.codes) if self.has_lost_rows else [True] * len(tidy)
         cells = _relabelled(
@@ -80,7 +80,7 @@ class CellReader:
             sizes = np.bincount(cells.codes[cells.codes >= 0], minlength=len(numbers))
             is_numeric = are_mostly_numbers(np.array([number is not None for number in numbers]), sizes)
             return sorted_factor(cells.codes, plain, declared=False) if is_numeric else None
-        if any(isinstance(cell, str) and cell.isdecimal() and len(cell) > _MOST_DIGITS for cell in cells.levels):
+        if any(isinstance(cell, str) and cell.isdecimal() and len(cell) > MOST_DIGITS for cell in cells.levels):
             texts = [level_name(cell) for cell in cells.levels]
             if all(text.isdecimal() and len(text) < 40 for text in texts):
                 return sorted_factor(cells.codes, np.array([int(text) for text in texts], dtype=object), declared=True)
@@ -136,10 +136,10 @@ class CellReader:
         return np.where(coded, np.nan, column)
 
     def _as_truth(self, cells: Factor) -> Factor | None:
-        if not all(str(cell).lower() in _TRUTH_VALUES for cell in cells.levels):
+        if not all(str(cell).lower() in TRUTH_VALUES for cell in cells.levels):
             return None
         return Factor(
-            cells.recoded([_TRUTH_VALUES[str(cell).lower()] for cell in cells.levels], ()).codes, (False, True)
+            cells.recoded([TRUTH_VALUES[str(cell).lower()] for cell in cells.levels], ()).codes, (False, True)
         )
 
     def _as_dates(self, cells: Factor) -> Array | None:

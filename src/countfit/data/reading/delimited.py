@@ -103,11 +103,11 @@ class TextGrid(LooseGrid):
 
     def as_written(self) -> list[Cells]:
         """Every column as text, although it may look like numbers."""
-        columns = self.as_text(range(len(self.names)))
+        columns = self._parse([], range(len(self.names)))
         return [columns[place] for place in range(len(self.names))]
 
     def as_text(self, places: Sequence[int]) -> dict[int, Cells]:
-        return self._parse([], places)
+        return {place: self._without_bare_na(cells) for place, cells in self._parse([], places).items()}
 
     def _without_bare_na(self, cells: Cells) -> Cells:
         """R quotes all text, so that an NA without quotes is missing and no level."""

@@ -82,9 +82,12 @@ class FileTable(Table):
 
     def as_written(self) -> pd.DataFrame:
         from countfit.data.reading.delimited import TextGrid
+        from countfit.data.reading.typed import ArrowGrid
 
         self._load([])
         with self._open() as grid:
+            if isinstance(grid, ArrowGrid):
+                return grid.as_written()[self._keep].reset_index(drop=True)
             columns: list[Any] = grid.as_written() if isinstance(grid, TextGrid) else []
         if not columns:
             return self.to_pandas()

@@ -25,7 +25,9 @@ _SURELY = re.compile(rf"\W*(?:{_TOTAL})\W*", re.IGNORECASE)
 _STATISTIC = re.compile(rf"\W*(?:{_SUMMARY})\W*", re.IGNORECASE)
 _PERHAPS = re.compile(rf"\b(?:{_TOTAL}|{_SUMMARY}|all|overall|both)\b", re.IGNORECASE)
 # Without a label, a cell must be the sum of so many others before chance is ruled out.
-_CONVINCING = 8
+CONVINCING = 8
+# Decimals may have been rounded after they were summed.
+ROUNDING = 1e-4
 # A total may be followed by a mean and a median.
 _EDGE = 3
 
@@ -88,8 +90,7 @@ class Totals:
             self.keep[rows] = False
         found = sorted({*found, *(row for rows in margins for row in rows.tolist())})
         if found:
-            message = f"Left out as totals: {self._cite(found)}. To fit such rows, use {how_to_say('totals', 'keep')}."
-            self.notes.append(note(message, warn=not all(map(self._label, found))))
+            self.notes.append(left_out(self._cite(found), warn=not all(map(self._label, found))))
 
     def _is_grand_total(self, row: int) -> bool:
         label = self._label(row)
@@ -100,7 +101,7 @@ class Totals:
         terms = sum(_terms_summed(values, row, others) for values in self._numbers)
         gaps = [c for c in self.columns if is_missing(c[row : row + 1])[0] and not is_missing(c[others]).any()]
         lacks_text = any(gap is text for gap in gaps for text in self._texts)
-        if terms >= (2 if lacks_text or label else _CONVINCING):
+        if terms >= (2 if lacks_text or label else CONVINCING):
             return True
         if not (_SURELY.fullmatch(label) or _STATISTIC.fullmatch(label)):
             return False
@@ -154,6 +155,10 @@ class Totals:
         return listed(names + [""] * (len(rows) - 3), most=3)
 
 
+def left_out(rows: str, *, warn: bool) -> Note:
+    return note(f"Left out as totals: {rows}. To fit such rows, use {how_to_say('totals', 'keep')}.", warn=warn)
+
+
 def _labelled_rows(column: Factor) -> Array | None:
     hits = [isinstance(cell, str) and len(cell) < 80 and bool(_PERHAPS.search(cell)) for cell in column.levels]
     return column.mapped(hits, False) if any(hits) else None
@@ -172,13 +177,12 @@ def _terms_summed(values: Array, row: int, others: Array) -> int:
     if not 0 < total < np.inf or (neighbours < 0).any() or np.nansum(neighbours) > 1.01 * total:
         return 0
     parts = values[others & (values == values)]
-    # Decimals may have been rounded after they were summed.
-    slack = 0 if (parts == np.rint(parts)).all() else 1e-4 * total
+    slack = 0 if (parts == np.rint(parts)).all() else ROUNDING * total
     return int(np.count_nonzero(parts)) if parts.min(initial=0) >= 0 and abs(parts.sum() - total) <= slack else 0
 
 
 def _is_statistic(values: Array, row: int, others: Array) -> bool:
     parts = values[others & np.isfinite(values)]
-    if len(parts) < _CONVINCING or parts.min() == parts.max():
+    if len(parts) < CONVINCING or parts.min() == parts.max():
         return False
     return bool(values[row] != np.rint(values[row]) and np.isclose(values[row], parts.mean(), rtol=1e-3))

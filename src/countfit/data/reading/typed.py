@@ -61,6 +61,23 @@ class ArrowGrid(Grid):
                 columns[place] = index["start"] + index["step"] * np.arange(self._n_rows)
         return columns
 
+    def as_written(self) -> pd.DataFrame:
+        table: Any = self._table if self._parquet is None else self._parquet.read()
+        frame = as_stored(table.select([at for at, name in enumerate(table.schema.names) if name in self._stored]))
+        ranges = self.read(range(frame.shape[1], len(self.names)))
+        return pd.concat([frame, pd.DataFrame(ranges)], axis=1).set_axis(self.names, axis=1)
+
+
+def as_stored(table: Any) -> pd.DataFrame:
+    """An Arrow table with the types that pandas would change: one gap makes floats of identifiers, and rounds them."""
+    from pyarrow import types
+
+    exact = (types.is_integer, types.is_boolean, types.is_decimal, types.is_date, types.is_nested)
+    return table.to_pandas(
+        ignore_metadata=True,
+        types_mapper=lambda kind: pd.ArrowDtype(kind) if any(test(kind) for test in exact) else None,
+    )
+
 
 class LabelledGrid(Grid):
     """Stata and SPSS, whose numbers may carry labels. What they declare as missing is missing."""

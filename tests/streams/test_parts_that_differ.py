@@ -1,0 +1,114 @@
+"""Parts that would be read in another way if each were alone, and rows that are written out again."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet as pq
+import pytest
+
+import countfit as cf
+from countfit.data.parts import text
+
+pytestmark = pytest.mark.usefixtures("streaming")
+N = 240
+Y = np.random.default_rng(0).poisson(2, N)
+DAYS = pd.date_range("2020-01-10", periods=4)
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(streaming, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK_BYTES", 600)
+
+
+def halves(four):
+    """Two values take turns in the first half, and two in the second."""
+    return [*four[:2]] * (N // 4) + [*four[2:]] * (N // 4)
+
+
+def poisson(data, terms="k", **options):
+    return cf.fit(f"y ~ {terms}", data, family="poisson", **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "meant", "terms", "where"),
+    [
+        (['"1,5"', '"2,25"', '"1,250"', '"2,500"'], [1.5, 2.25, 1.25, 2.5], "k", None),
+        (["1.250", "2.500", '"1,5"', '"2,25"'], [1250, 2500, 1.5, 2.25], "k", None),
+        (["NA", "NA", "EU", "AS"], None, "k", None),
+        (["NA", "1", "2", "V1"], [None, "1", "2", "V1"], "factor(k)", None),
+        (["001", "002", "V01", "001"], None, "factor(k)", None),
+        (["true", "false", "true", "maybe"], None, "k", None),
+        (["$1", "$2", "£1", "£2"], None, "factor(k)", None),
+        (DAYS.strftime("%d/%m/%Y"), DAYS, "factor(k)", None),
+        (DAYS.strftime("%m/%d/%Y"), DAYS, "1", "k > '2020-01-10'"),
+        (["", "", "EU", "AS"], [None, None, "EU", "AS"], "1", "k == 'EU'"),
+        (["", "", *DAYS[2:].astype(str)], [pd.NaT, pd.NaT, *DAYS[2:]], "1", "k > '2020-01-12'"),
+        (['5" nail', '"a\nb"', '"say ""x""\n"', "c"], ['5" nail', "a\nb", 'say "x"', "c"], "k", None),
+    ],
+)
+def test_a_column_has_one_meaning_in_all_chunks(tmp_path, cells, meant, terms, where):
+    (path := tmp_path / "a.csv").write_text("y,k\n" + "".join(map("{},{}\n".format, Y, halves(cells))), "utf-8")
+    frame = pd.DataFrame({"y": Y, "k": halves(cells if meant is None else meant)})
+    expected = poisson(frame, terms, where=where)
+    pd.testing.assert_frame_equal(poisson(path, terms, where=where).tidy(), expected.tidy(), rtol=1e-8)
+    written = pd.read_csv(expected.write_predictions(tmp_path / "out.csv", path)).predicted
+    for predicted in (expected.predict(path), written):
+        np.testing.assert_allclose(predicted, expected.predict(frame), rtol=1e-8)
+
+
+def test_decimal_marks_may_differ_between_files_but_not_within_one(tmp_path):
+    frame = pd.DataFrame({"y": Y, "k": halves([1.5, 2.25, 0.5, 3.5])})
+    frame[:120].to_csv(tmp_path / "a.csv", index=False)
+    frame[120:].to_csv(tmp_path / "b.csv", index=False, sep=";", decimal=",")
+    np.testing.assert_allclose(poisson(tmp_path).coef, poisson(frame).coef, rtol=1e-8)
+    frame.assign(k=halves(["1.5", "2.5", "0,5", "3,5"])).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(cf.CountfitError, match="mixes decimal points"):
+        poisson(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_last_row_of_totals_is_left_out(tmp_path, name):
+    frame, path = pd.DataFrame({"y": [*Y, Y.sum()], "k": [*halves([1, 2, 3, 4]), 9]}), tmp_path / name
+    getattr(frame, f"to_{path.suffix[1:]}")(path, index=False)
+    fit = poisson(path, "1")
+    assert fit.coef.item() == pytest.approx(np.log(Y.mean()))
+    assert f"Left out as totals: data row 241 of {name}" in str(fit.findings)
+    assert len(pd.read_csv(fit.write_predictions(tmp_path / "out.csv"))) == N
+    assert poisson(cf.scan(path, totals="keep"), "1").glance()["nobs"] == N + 1
+
+
+@pytest.mark.parametrize("blank", [None, np.nan])
+def test_files_whose_types_differ(tmp_path, blank):
+    (folder := tmp_path / "in").mkdir()
+    frame = pd.DataFrame({"y": Y, "k": halves([1, 2, 0.1, 3]), "day": halves([pd.NaT, pd.NaT, *DAYS[2:]])})
+    frame[:120].astype({"k": int}).assign(day=blank).to_parquet(folder / "a.parquet")
+    frame[120:].to_parquet(folder / "b.parquet")
+    ours, theirs = (poisson(data, where="k == 1 or day > '2020-01-12'") for data in (folder, frame))
+    pd.testing.assert_frame_equal(ours.predict_interval(), theirs.predict_interval(), rtol=1e-8)
+    written = pd.read_parquet(ours.write_predictions(tmp_path / "out.parquet", folder))
+    pd.testing.assert_frame_equal(written[frame.columns], frame)
+
+
+@pytest.mark.parametrize("budget", ["0", "0.005", "500"])
+def test_rows_are_written_as_they_are_stored(tmp_path, monkeypatch, budget):
+    monkeypatch.setenv("COUNTFIT_MEMORY_MB", budget)
+    stored = pa.table(
+        {
+            "y": Y,
+            "k": halves([1, 2, 3, 4]),
+            "id": halves([2**60 + 1, 7, None, 2**60 + 3]),
+            "sum": halves([Decimal("1.50"), Decimal("2.00"), Decimal("12345.25"), None]),
+            "day": DAYS.date.repeat(N // 4),
+        }
+    )
+    pq.write_table(stored, path := tmp_path / "a.parquet", row_group_size=100)
+    for data in (path, pl.scan_parquet(path), pyarrow.dataset.dataset(path)):
+        assert pq.read_table(poisson(data).write_predictions(tmp_path / "out.parquet")).drop("predicted") == stored
+    (folder := tmp_path / "in" / "year=2020").mkdir(parents=True)
+    (folder / "a.csv").write_text("y,id\n" + "".join(f"{y},007\n" for y in Y))
+    written = poisson(folder.parent, "1").write_predictions(tmp_path / "out.csv").read_text().splitlines()
+    assert written[1].startswith(f"{Y[0]},007,2020,")
