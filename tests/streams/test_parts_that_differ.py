@@ -1,5 +1,6 @@
 """Parts that would be read in another way if each were alone, and rows that are written out again."""
 
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -108,7 +109,50 @@ def test_rows_are_written_as_they_are_stored(tmp_path, monkeypatch, budget):
     pq.write_table(stored, path := tmp_path / "a.parquet", row_group_size=100)
     for data in (path, pl.scan_parquet(path), pyarrow.dataset.dataset(path)):
         assert pq.read_table(poisson(data).write_predictions(tmp_path / "out.parquet")).drop("predicted") == stored
-    (folder := tmp_path / "in" / "year=2020").mkdir(parents=True)
+    (folder := tmp_path / "in" / "month=01").mkdir(parents=True)
     (folder / "a.csv").write_text("y,id\n" + "".join(f"{y},007\n" for y in Y))
     written = poisson(folder.parent, "1").write_predictions(tmp_path / "out.csv").read_text().splitlines()
-    assert written[1].startswith(f"{Y[0]},007,2020,")
+    assert written[1].startswith(f"{Y[0]},007,01,")
+
+
+def test_which_files_a_folder_or_pattern_means(tmp_path):
+    for name in ("k=1", "k=2", "_temporary/k=2"):
+        (tmp_path / name).mkdir(parents=True)
+        pd.DataFrame({"y": Y}).to_parquet(tmp_path / name / "a.parquet")
+    for pattern in ("", "**/*.parquet", "k=*", "**"):
+        assert poisson(tmp_path / pattern).glance()["nobs"] == 2 * N
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(cf.CountfitError, match="is a Delta table"):
+        poisson(tmp_path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Links need a privilege there")
+def test_a_broken_link_is_not_passed_over(tmp_path):
+    pd.DataFrame({"y": Y}).to_parquet(tmp_path / "a.parquet")
+    (tmp_path / "b.parquet").symlink_to(tmp_path / "unmounted")
+    with pytest.raises(cf.CountfitError, match=r"b\.parquet cannot be read"):
+        poisson(tmp_path, "1")
+
+
+def test_a_lazy_table_whose_values_or_order_change(tmp_path, monkeypatch):
+    frame, path = pd.DataFrame({"y": Y, "k": np.arange(N) / N, "other": np.arange(N) % 3}), tmp_path / "a.parquet"
+    frame.to_parquet(path)
+    of_dataset = poisson(pyarrow.dataset.dataset(path))
+    with pytest.raises(cf.CountfitError, match="holds the data"):
+        of_dataset.write_predictions(path)
+    frame[::-1].to_parquet(path)
+    with pytest.raises(cf.CountfitError, match=r"a\.parquet has changed"):
+        of_dataset.frequencies()
+
+    versions = [pl.from_pandas(frame)]
+    lazy = pl.defer(lambda: versions[-1], schema=versions[0].schema)
+    streamed = poisson(lazy)
+    monkeypatch.setenv("COUNTFIT_MEMORY_MB", "500")
+    held = poisson(lazy)
+    versions.append(versions[0].reverse())
+    pd.testing.assert_frame_equal(streamed.frequencies(), held.frequencies(), rtol=1e-8)
+    with pytest.raises(cf.CountfitError, match="other rows on a later pass"):
+        held.actual_expected("other")
+    versions.append(versions[0].with_columns(pl.col("y").reverse()))
+    with pytest.raises(cf.CountfitError, match="other rows on a later pass"):
+        streamed.frequencies()

@@ -68,6 +68,9 @@ def _added(values: pd.DataFrame) -> dict[str, Any]:
 
 
 def _noting(answers: Iterator[tuple[Any, list[Finding]]], findings: list[Finding]) -> Iterator[Any]:
+    answer = None
     for answer, noticed in answers:
         findings[:] = distinct_findings([*findings, *noticed])
         yield answer
+    if answer is None:
+        raise CountfitError("The table has no rows, so there is nothing to predict.")

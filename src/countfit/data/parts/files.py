@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Column, from_series, to_series
+from countfit.data.columns import Column, from_series, is_missing, to_series
 from countfit.data.parts import text
 from countfit.data.parts.joining import MixedTypesError, Piece
 from countfit.data.parts.parquet import ParquetBatches
@@ -35,13 +35,11 @@ def table_at(given: Any, overrides: Overrides, *, may_stream: bool = True) -> "F
     """A file that is sure to fit the budget is an ordinary table."""
     path = Path(os.path.expanduser(given)).absolute()
     if path.is_dir():
-        inside = (each for each in path.rglob("*") if not any(map(_is_hidden, each.relative_to(path).parts)))
-        return Files(_found(inside, given), path, overrides, path.name)
+        return Files(_found([path], path, given), path, overrides, path.name)
     if not path.exists() and glob.has_magic(pattern := os.path.expanduser(given)):
         matches = (Path(each).absolute() for each in glob.glob(pattern, recursive=True))
-        files = _found((each for each in matches if not _is_hidden(each.name)), given)
-        fixed = next(each for each in Path(pattern).parents if not glob.has_magic(str(each)))
-        return Files(files, fixed.absolute(), overrides, path.name)
+        fixed = next(each for each in Path(pattern).parents if not glob.has_magic(str(each))).absolute()
+        return Files(_found(matches, fixed, given), fixed, overrides, path.name)
     if may_stream and path.is_file() and _kind(path) is not _SmallFile:
         table = Files([path], path.parent, overrides, path.name)
         if not table.fits(len(table.names)):
@@ -54,12 +52,20 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "_", "~$")) and "=" not in name
 
 
-def _found(paths: Iterator[Path], given: Any) -> list[Path]:
-    """In the order in which they were numbered: part 2 comes before part 10."""
-    files = [each for each in paths if each.is_file()]
+def _found(matches: Iterable[Path], folder: Path, given: Any) -> list[Path]:
+    """In the order in which they were numbered: part 2 comes before part 10. A broken link is kept, to be refused."""
+    paths = {each for match in matches for each in (match.rglob("*") if match.is_dir() else [match])}
+    shown = (each for each in paths if not any(map(_is_hidden, each.relative_to(folder).parts)))
+    files = [each for each in shown if each.is_file() or not each.exists()]
+    for parent in {folder, *(parent for each in files for parent in each.parents if parent.is_relative_to(folder))}:
+        if (parent / "_delta_log").is_dir():
+            raise CountfitError(
+                f"{parent.name} is a Delta table, whose files may hold rows that were since changed or deleted. "
+                "Give polars.scan_delta(path) as the data."
+            )
     if not files:
         raise CountfitError(f"There is no file in {str(given)!r}. Check the path, which starts from {Path.cwd()}.")
-    return sorted(files, key=lambda each: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(each)))
+    return sorted(files, key=lambda each: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(each)), each))
 
 
 def _kind(path: Path) -> Any:
@@ -74,8 +80,8 @@ def _kind(path: Path) -> Any:
 class Files(Partitioned):
     def __init__(self, paths: list[Path], folder: Path, overrides: Overrides, name: str) -> None:
         self._overrides, self._spellings = overrides, Spellings(overrides)
-        # The columns that some pass has read to the end, and the types of those that had to be looked up.
-        self._seen, self._types = set[str](), dict[str, Piece]()
+        # The columns that some pass has read to the end, those that were empty in a part that failed, and their types.
+        self._seen, self._blank, self._types = set[str](), set[str](), dict[str, Piece]()
         # Totals are looked for once, before any rows are handed on.
         self._seeks_totals, self._totals = overrides.totals != "keep", set[str]()
         self._last_rows: LastRows | None = None
@@ -86,7 +92,7 @@ class Files(Partitioned):
             with refusing(own):
                 self._files[path] = _kind(path)(path, own, overrides)
         stored = self._files[paths[0]].names
-        self._keys = _folder_keys(list(self._names.values()), stored).set_axis(paths)
+        self._keys, self._written_keys = (each.set_axis(paths) for each in _folder_keys(self._names.values(), stored))
         for path, file in self._files.items():
             _require_same_columns(self._names[paths[0]], stored, self._names[path], file.names)
         super().__init__([*stored, *self._keys.columns])
@@ -122,7 +128,15 @@ class Files(Partitioned):
         self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int
     ) -> Iterator[Total]:
         last_rows = LastRows() if self._seeks_totals and self._last_rows is None else None
-        yield from super().each(partial(last_rows.noting, function) if last_rows else function, columns, work, width)
+
+        def watched(part: Part) -> Total:
+            try:
+                return last_rows.noting(function, part) if last_rows else function(part)
+            except CountfitError:
+                self._blank.update(name for name, column in part.converted.items() if is_missing(column).all())
+                raise
+
+        yield from super().each(watched, columns, work, width)
         self._last_rows = self._last_rows or last_rows
         self._seen.update(columns)
 
@@ -170,18 +184,12 @@ class Files(Partitioned):
 
     def _finds_types(self, columns: Sequence[str], work: Work) -> bool:
         """A column that is empty in one file may be stored there with any type, or with none."""
-        if len(self._files) == 1 or not (unknown := [name for name in columns if name not in self._types]):
-            return False
-        blank = set[str]()
-
-        def specimens(part: Part) -> dict[str, Piece] | None:
-            pieces = part.specimens(unknown)
-            blank.update(name for name, piece in (pieces or {}).items() if not piece.has_type)
-            return pieces
-
-        found = self.total(specimens, unknown, work, len(unknown)) or {}
-        self._types |= {name: found[name] for name in blank}
-        return bool(blank)
+        if unknown := [name for name in columns if name in self._blank and name not in self._types]:
+            self._types |= (
+                found := self.total(lambda part: part.specimens(unknown), unknown, work, len(unknown)) or {}
+            )
+            return bool(found)
+        return False
 
     def parts(self, columns: Sequence[str], part_rows: int) -> Iterator[Callable[[], Part]]:
         def opened(number: int, path: Path, opener: Opener) -> Part:
@@ -189,7 +197,12 @@ class Files(Partitioned):
             if self._totals and table.n_rows and (last := place.row_name(table.n_rows - 1)) in self._totals:
                 table = WithoutLastRow(table, last)
             keys = self._keys.loc[[path], [name for name in columns if name in self._keys]]
-            return Part(table if keys.empty else _WithKeys(table, keys), number, place, self._types)
+            return Part(
+                table if keys.empty else _WithKeys(table, keys, self._written_keys.loc[[path]]),
+                number,
+                place,
+                self._types,
+            )
 
         stored = [name for name in columns if name not in self._keys] or self.names[:1]
         numbers = count()
@@ -205,11 +218,15 @@ class Files(Partitioned):
             self._require_unchanged(path)
 
     def _require_unchanged(self, path: Path) -> None:
-        if (now := stamp(path)) != self._stamps[path]:
-            raise CountfitError(
-                f"{self._names[path]} has {'changed' if now else 'gone'} since it was first read, and its rows are "
-                "needed again. Fit afresh once nothing is writing to it."
-            )
+        require_unchanged(path, self._stamps[path], self._names[path])
+
+
+def require_unchanged(path: Path, first_stamp: Any, name: str) -> None:
+    if (now := stamp(path)) != first_stamp:
+        raise CountfitError(
+            f"{name} has {'changed' if now else 'gone'} since it was first read, and its rows are needed again. Fit "
+            "afresh once nothing is writing to it."
+        )
 
 
 def _require_same_columns(first: str, names: list[str], other: str, theirs: list[str]) -> None:
@@ -225,13 +242,14 @@ def _require_same_columns(first: str, names: list[str], other: str, theirs: list
         )
 
 
-def _folder_keys(names: list[str], stored: list[str]) -> pd.DataFrame:
-    """Folders such as year=2020 hold a column that their files lack."""
+def _folder_keys(names: Iterable[str], stored: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Folders such as year=2020 hold a column that their files lack: as it is read, and with 007 as it is written."""
     lines = [dict(unquote(part).split("=", 1) for part in name.split("/")[:-1] if "=" in part) for name in names]
-    keys = pd.DataFrame(lines, index=range(len(names))).drop(columns=stored, errors="ignore")
+    keys = pd.DataFrame(lines, index=range(len(lines))).drop(columns=stored, errors="ignore")
     keys = keys.mask(keys == "__HIVE_DEFAULT_PARTITION__")
     numbers = keys.apply(pd.to_numeric, errors="coerce")
-    return keys.assign(**{name: numbers[name] for name in keys if numbers[name].count() == keys[name].count()})
+    read = keys.assign(**{name: numbers[name] for name in keys if numbers[name].count() == keys[name].count()})
+    return read, read.assign(**{name: keys[name] for name in keys if keys[name].astype(str).str.match(r"0\d").any()})
 
 
 class _WholeFile(FileTable):
@@ -247,8 +265,8 @@ class _WholeFile(FileTable):
 
 
 class _WithKeys(Table):
-    def __init__(self, table: Table, keys: pd.DataFrame) -> None:
-        self._table, self._keys = table, keys
+    def __init__(self, table: Table, keys: pd.DataFrame, written: pd.DataFrame) -> None:
+        self._table, self._keys, self._written = table, keys, written
         super().__init__([*table.names, *keys.columns], table.n_rows)
 
     def series(self, place: int) -> "pd.Series[Any]":
@@ -260,7 +278,7 @@ class _WithKeys(Table):
         return from_series(self._keys[name], name)[np.zeros(self.n_rows, dtype=np.intp)]
 
     def as_written(self) -> pd.DataFrame:
-        keys = self._keys.iloc[np.zeros(self.n_rows, dtype=np.intp)].reset_index(drop=True)
+        keys = self._written.iloc[np.zeros(self.n_rows, dtype=np.intp)].reset_index(drop=True)
         return pd.concat([self._table.as_written(), keys], axis=1)
 
     def findings(self, names: Iterable[str]) -> list[Finding]:

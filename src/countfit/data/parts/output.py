@@ -29,8 +29,7 @@ class ParquetOutput:
             self._file.truncate()
 
     def _written(self, parts: Iterator[Any]) -> bool:
-        if (first := next(parts, None)) is None:
-            raise CountfitError("The table has no rows, so there is nothing to predict.")
+        first = next(parts)
         with pyarrow.parquet.ParquetWriter(self._file, schema := self._widened(first)) as writer:
             for part in chain([first], parts):
                 if self._widened(part) != schema:

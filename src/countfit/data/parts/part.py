@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Column, is_missing, to_series
+from countfit.data.columns import Column, Factor, is_missing, to_series
 from countfit.data.parts.joining import Piece, all_missing, joined
 from countfit.data.table import Table
+from countfit.errors import CountfitError
 from countfit.findings import Finding
 from countfit.numerics.arrays import Array
 
@@ -136,7 +137,13 @@ class Gathered(Table):
     def prepare(self, names: Iterable[str]) -> None:
         wanted = [name for name in dict.fromkeys(map(self.find, names)) if name is not None and name not in self._held]
         if wanted and self._fetch is not None:
-            self._take_in(self._fetch(wanted, [each.positions for each in self._picks]))
+            # Only columns that are already here can show whether a lazy table has kept its order.
+            again = list(self._held)[:4] if getattr(self._source, "may_reorder", False) else []
+            picks = self._fetch([*wanted, *again], [each.positions for each in self._picks])
+            for name in again:
+                if not _are_same(joined([each.pieces.pop(name) for each in picks]).values, self._held[name]):
+                    raise changed_rows()
+            self._take_in(picks)
 
     def convert(self, place: int) -> Column:
         self.prepare([self.names[place]])
@@ -166,6 +173,19 @@ class Gathered(Table):
         picks = self._picks[which]
         within = position - (self._ends[which] - len(picks))
         return picks.place.row_name(within if picks.positions is None else picks.positions[within])
+
+
+def _are_same(one: Column, other: Column) -> bool:
+    if isinstance(one, Factor) or isinstance(other, Factor) or one.dtype.kind != "f":
+        return to_series(one).equals(to_series(other))
+    return one.shape == other.shape and np.allclose(one, other, rtol=1e-6, atol=0, equal_nan=True)
+
+
+def changed_rows() -> CountfitError:
+    return CountfitError(
+        "The data gave other rows on a later pass than on the first. Keep them as they are while they are fitted; "
+        "for a lazy table, fix any seed or order, or write it to Parquet first."
+    )
 
 
 def distinct_findings(findings: Iterable[Finding], most: int = 12) -> list[Finding]:
