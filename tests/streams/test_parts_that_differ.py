@@ -3,6 +3,7 @@
 import sys
 from decimal import Decimal
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -156,3 +157,56 @@ def test_a_lazy_table_whose_values_or_order_change(tmp_path, monkeypatch):
     versions.append(versions[0].with_columns(pl.col("y").reverse()))
     with pytest.raises(cf.CountfitError, match="other rows on a later pass"):
         streamed.frequencies()
+
+
+def sources(table, folder):
+    """The same table from each library, whole and in parts."""
+    table.to_parquet(path := folder / "whole.parquet", row_group_size=50)
+    lazy = [path, pl.scan_parquet(path), pyarrow.dataset.dataset(path), dd.from_pandas(table, 3)]
+    return [
+        *lazy,
+        cf.read(path),
+        pl.read_parquet(path),
+        pq.read_table(path),
+        pd.read_parquet(path, dtype_backend="pyarrow"),
+    ]
+
+
+def test_long_identifiers_with_a_gap_stay_apart(tmp_path):
+    short = pd.DataFrame({"y": Y, "k": pd.array([None, *np.arange(1, N) % 40], "Int64")})
+    for data in sources(short.assign(k=short.k + 2**60), tmp_path):
+        assert poisson(data, "1", cluster="k").tidy().std_error[0] == pytest.approx(
+            poisson(short, "1", cluster="k").tidy().std_error[0]
+        )
+
+
+def test_zoned_times_are_read_by_their_own_clock(tmp_path):
+    table = pd.DataFrame({"y": Y, "k": pd.date_range("2020-01-01", periods=N, freq="h", tz="Asia/Tokyo")})
+    for data in sources(table, tmp_path):
+        assert poisson(data, "1", where="k >= '2020-01-02'").glance()["nobs"] == N - 24
+
+
+def test_a_moment_is_one_level_in_every_part(tmp_path):
+    table = pd.DataFrame({"y": Y, "k": halves([DAYS[0], DAYS[1], DAYS[1], DAYS[1] + pd.Timedelta(hours=6)])})
+    for data in sources(table, tmp_path):
+        assert len(poisson(data, "factor(k)").coef) == 3
+
+
+def test_a_damaged_file_under_dask_is_refused(tmp_path):
+    pd.DataFrame({"y": Y, "k": np.arange(N)}).to_parquet(path := tmp_path / "a.parquet")
+    data, content = dd.read_parquet(path), path.read_bytes()
+    path.write_bytes(content[:5] + bytes(300) + content[305:])
+    with pytest.raises(cf.CountfitError, match="cannot be read"):
+        poisson(data)
+
+
+def test_dask_counts_that_change_between_passes_are_refused():
+    data = dd.from_pandas(pd.DataFrame({"y": Y}), 2)
+    with pytest.raises(cf.CountfitError, match="later pass"):
+        poisson(data.map_partitions(lambda part: part.assign(y=np.random.default_rng().poisson(1e4, len(part)))), "1")
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
+def test_predictions_are_packed_as_their_name_says(tmp_path, suffix):
+    path = poisson(pd.DataFrame({"y": Y}), "1").write_predictions(tmp_path / f"out.csv.{suffix}")
+    assert pd.read_csv(path).predicted.to_numpy() == pytest.approx(Y.mean())

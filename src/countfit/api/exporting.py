@@ -1,6 +1,10 @@
 """Rows with their predictions, as CSV or Parquet, written a part at a time."""
 
+import bz2
+import gzip
+import lzma
 from collections.abc import Iterator
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +20,8 @@ from countfit.prediction.batches import Request, by_part
 from countfit.present.formats import rows_as_csv, with_added
 from countfit.writing import as_path, atomically
 
+_PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
 
 def write_predictions(request: Request, table: Table, path: Any) -> tuple[Path, list[Finding]]:
     if isinstance(table, Partitioned) and not table.is_local:
@@ -27,9 +33,9 @@ def write_predictions(request: Request, table: Table, path: Any) -> tuple[Path, 
         raise CountfitError(f"{str(path)!r} holds the data, which the predictions would replace. Choose another file.")
     # Held for a fit are only some of its columns, and as they were understood, not as they are written.
     table = table.source
-    is_parquet = as_path(path).suffix.lower() in (".parquet", ".pq")
-    with atomically(path) as file:
-        findings = (_as_parquet if is_parquet else write_csv)(request, table, file)
+    suffix = as_path(path).suffix.lower()
+    with atomically(path) as file, _PACKERS[suffix](file, "wb") if suffix in _PACKERS else nullcontext(file) as out:
+        findings = (_as_parquet if suffix in (".parquet", ".pq") else write_csv)(request, table, out)
     return as_path(path), findings
 
 

@@ -88,7 +88,7 @@ def from_series(series: "pd.Series[Any]", name: str) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return Factor(series.array.codes, _plain_levels(dtype.categories))
     if isinstance(dtype, pd.ArrowDtype):
-        return from_series(series.array.__arrow_array__().to_pandas(), name)
+        return from_series(arrow_series(series.array.__arrow_array__()), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return series.dt.tz_localize(None).to_numpy()
 
@@ -111,6 +111,14 @@ def from_series(series: "pd.Series[Any]", name: str) -> Column:
             f"Column {name!r} holds values such as {series.iloc[0]!r}, which are neither numbers nor "
             "categories. Give each row one plain value."
         ) from None
+
+
+def arrow_series(column: Any) -> "pd.Series[Any]":
+    series = column.to_pandas(date_as_object=False)
+    if str(column.type).endswith("int64") and column.null_count and series.abs().max() >= 2**53:
+        # One gap has made floats of them, which merges long identifiers.
+        return column.to_pandas(integer_object_nulls=True)
+    return series
 
 
 def to_series(column: Column) -> "pd.Series[Any]":
@@ -136,7 +144,8 @@ def _plain_levels(distinct: Any) -> tuple[Level, ...]:
     """Levels as Python's own numbers and text, which print plainly and can be saved."""
     index = pd.Index(distinct)
     if index.dtype.kind in "mM":
-        index = index.astype(str)
+        # Each by itself, so that a day has one name whatever the other values are.
+        index = index.map(lambda moment: str(moment).removesuffix(" 00:00:00"))
     if index.dtype == np.float32:
         index = index.astype(str).astype(float)
     values = (value.item() if isinstance(value, np.generic) else value for value in index.tolist())

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from countfit.data.columns import Column, Factor
+from countfit.data.columns import Column, Factor, arrow_series
 from countfit.data.reading.notes import ATTRIBUTE, Note, as_findings
 from countfit.data.table import Table
 from countfit.findings import Finding
@@ -59,11 +59,11 @@ class ArrowTable(Table):
         super().__init__(table.schema.names, table.num_rows)
 
     def series(self, place: int) -> "pd.Series[Any]":
-        return self._table.column(place).to_pandas(date_as_object=False)
+        return arrow_series(self._table.column(place))
 
     def convert(self, place: int) -> Column:
         types, column = sys.modules["pyarrow"].types, self._table.column(place)
-        is_plain = types.is_integer(column.type) or types.is_floating(column.type)
+        is_plain = types.is_floating(column.type) or (types.is_integer(column.type) and not column.null_count)
         # A stream converts thousands of columns, and pandas takes longer over each than the fit does.
         return column.to_numpy(zero_copy_only=False) if is_plain else super().convert(place)
 
@@ -84,6 +84,11 @@ class PolarsTable(Table):
         if column.dtype == polars.Enum:
             codes = column.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
             return pd.Series(pd.Categorical.from_codes(codes, column.dtype.categories.to_list()))
+        if column.dtype == polars.Datetime:
+            # The time on the clock, as for pandas and Arrow.
+            column = column.dt.replace_time_zone(None)
+        if column.dtype in (polars.Int64, polars.UInt64) and column.has_nulls():
+            return pd.Series(pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))
         if column.dtype.is_nested() or column.dtype == polars.Int128:
             return pd.Series(column.to_list())
         return pd.Series(column.to_numpy(), copy=False)

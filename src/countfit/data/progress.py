@@ -30,4 +30,9 @@ def _is_shown(wanted: bool | None) -> bool:
 def _bar(wanted: bool | None, **options: Any) -> Any:
     from tqdm import tqdm
 
-    return tqdm(delay=0 if wanted else 1, leave=False, **options)
+    bar = tqdm(delay=1, leave=False, **options)
+    if wanted:
+        # Not while it is being made: Ctrl-C would then leave it half built.
+        bar.delay = 0
+        bar.refresh()
+    return bar

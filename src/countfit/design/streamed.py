@@ -1,5 +1,6 @@
 """Rows that are never in memory together. Each pass encodes the parts afresh, and adds up what they answer."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from countfit.data.columns import Column
-from countfit.data.parts.part import Part
+from countfit.data.parts.part import Part, changed_rows
 from countfit.data.parts.partitioned import Partitioned, Work
 from countfit.data.passes import usable_cores
 from countfit.data.sums import Collected
@@ -19,7 +20,6 @@ from countfit.design.encoding import Variable
 from countfit.design.model_formula import ModelFormula
 from countfit.design.rows import FACTS, POOL, Rows, Total, Unheld, spread_positions
 from countfit.design.selection import filter_rows, select_rows
-from countfit.errors import CountfitError
 from countfit.families.base import Family
 from countfit.formula.bases import Learned
 from countfit.formula.evaluate import Interpreter, columns_in
@@ -96,7 +96,7 @@ class Stream:
         def pick(part: Part) -> Array:
             rows, start = self.recipe.rows_of(part, ()), starts.get(part.number, 0)
             if len(rows) != self.sizes.get(part.number, 0):
-                raise _changed()
+                raise changed_rows()
             own = positions[slice(*np.searchsorted(positions, [start, start + len(rows)]))] - start
             return own if rows.selection.positions is None else rows.selection.positions[own]
 
@@ -111,13 +111,6 @@ class Stream:
     def __getstate__(self) -> dict[str, Any]:
         """A sample is no part of a question that is sent to a cluster."""
         return {name: value for name, value in vars(self).items() if name != "usual_pool"}
-
-
-def _changed() -> CountfitError:
-    return CountfitError(
-        "The data gave other rows on a later pass than on the first. Keep them as they are while they are fitted; "
-        "for a lazy table, fix any seed or order, or write it to Parquet first."
-    )
 
 
 class Streamed(Rows):
@@ -160,11 +153,11 @@ class Streamed(Rows):
     ) -> Total:
         def of_part(part: Part) -> list[Any]:
             rows = self.of_part(part, variables)
-            return [len(rows), function(rows) if len(rows) else None]
+            return [len(rows), rows.fact("count"), function(rows)] if len(rows) else [0, 0.0, None]
 
-        n_rows, result = self.stream.total(of_part, [*self.columns(variables), *columns]) or [0, None]
-        if n_rows != len(self):
-            raise _changed()
+        n_rows, count, result = self.stream.total(of_part, [*self.columns(variables), *columns]) or [0, 0.0, None]
+        if n_rows != len(self) or not math.isclose(count, self.fact("count"), rel_tol=1e-9):
+            raise changed_rows()
         return result
 
     def mapped(self, function: Callable[[Rows], Rows], variables: Collection[str] | None = None) -> Rows:

@@ -93,7 +93,7 @@ def dates(value: Any) -> Any:
     if not texts or not all(isinstance(text, str) and ISO_DATE.match(text) for text in texts):
         return None
     parsed = pd.to_datetime(list(texts), format="ISO8601", utc=True).tz_localize(None).to_numpy()
-    return value.mapped(parsed, np.datetime64("NaT")) if isinstance(value, Factor) else parsed.reshape(())
+    return value.mapped(parsed, np.datetime64("NaT", "s")) if isinstance(value, Factor) else parsed.reshape(())
 
 
 def _is_dates(value: Any) -> bool:

@@ -20,6 +20,7 @@ from countfit.data.parts.part import Gathered, Part, Picks
 from countfit.data.parts.partitioned import Partitioned, Pick, Total, Work
 from countfit.data.passes import numerical_work
 from countfit.data.progress import row_counter
+from countfit.data.reading.table import refusing
 from countfit.data.sums import Collected, add
 from countfit.data.table import Table
 
@@ -51,7 +52,10 @@ class DaskTable(Partitioned):
 
     def total(self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int) -> Total:
         sums = self._sums(function, columns)
-        with row_counter(f"Pass {self.n_passes}", self.expected_rows, work.progress) as count:
+        with (
+            row_counter(f"Pass {self.n_passes}", self.expected_rows, work.progress) as count,
+            refusing("The Dask data"),
+        ):
             self.expected_rows, result = reduce(add, _computed(sums, count))
         return result
 

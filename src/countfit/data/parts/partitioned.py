@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from countfit.data.columns import Column
-from countfit.data.parts.joining import MixedTypesError
 from countfit.data.parts.part import Gathered, Part, Picks
 from countfit.data.passes import each_ahead, usable_cores
 from countfit.data.progress import row_counter
@@ -57,8 +56,6 @@ class Partitioned(Table):
     is_local = True
     # Where gathered rows cannot fetch further columns: those that hold numbers.
     number_names: Sequence[str] = ()
-    # Whether the type of a column is judged from each part's cells.
-    infers_types = False
 
     def __init__(self, names: Sequence[Any]) -> None:
         super().__init__(names, 0)
@@ -70,10 +67,6 @@ class Partitioned(Table):
     @abstractmethod
     def parts(self, columns: Sequence[str], part_rows: int) -> Iterator[Callable[[], Part]]:
         """The same parts on every call, each still to be opened. They hold at least these columns."""
-
-    def retyped(self, error: MixedTypesError) -> bool:
-        """Whether reading again will give the column one type."""
-        return False
 
     def each(
         self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int
@@ -100,26 +93,8 @@ class Partitioned(Table):
         return reduce(add, self.each(function, columns, work, width), None)
 
     def settled(self, attempt: Callable[[], Total], columns: Sequence[str], work: Work) -> Total:
-        """`attempt`, again for as long as reading some column as text may mend it."""
-        first_error = None
-        while True:
-            try:
-                return attempt()
-            except MixedTypesError as error:
-                if not self.retyped(error):
-                    raise
-            except CountfitError as error:
-                # Codes that look like numbers in this part may prove to be text in a later one.
-                first_error = first_error or error
-                if not self.infers_types or not self._finds_text(columns, work):
-                    raise first_error from None
-
-    def _finds_text(self, columns: Sequence[str], work: Work) -> bool:
-        try:
-            self.total(lambda part: part.specimens(columns), columns, work, len(columns))
-        except CountfitError as error:
-            return isinstance(error, MixedTypesError) and self.retyped(error)
-        return False
+        """Files try again where one part shows that another was misread."""
+        return attempt()
 
     def gather(self, pick: Pick, columns: Sequence[str], work: Work, width: int, most_rows: float = math.inf) -> Any:
         """The rows that `pick` names in each part, as one table; None once they are more than `most_rows`."""

@@ -155,7 +155,7 @@ class CellReader:
                 century = " Years of two digits are taken to lie from 1969 to 2068." if lacks_century else ""
                 self._note(f"{quoted(cell)} was read as {value.astype('M8[D]')}, and others like it.{century}")
                 break
-        return cells.mapped(values, np.datetime64("NaT"))
+        return cells.mapped(values, np.datetime64("NaT", "s"))
 
     def _as_text(self, cells: Factor) -> Factor:
         text = sorted_factor(cells.codes, [level_name(cell) for cell in cells.levels], declared=False)

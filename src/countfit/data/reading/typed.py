@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Factor, level_name
+from countfit.data.columns import Factor, arrow_series, level_name
 from countfit.data.names import trimmed
 from countfit.data.reading.grid import Cells, Grid
 from countfit.data.reading.notes import note, quoted
@@ -55,7 +55,7 @@ class ArrowGrid(Grid):
             name = self._stored[place]
             if name in wanted:
                 at = table.schema.get_all_field_indices(name)[self._stored[:place].count(name)]
-                columns[place] = table.column(at).to_pandas(date_as_object=False)
+                columns[place] = arrow_series(table.column(at))
             else:
                 index = self._ranges[name]
                 columns[place] = index["start"] + index["step"] * np.arange(self._n_rows)
