@@ -12,7 +12,7 @@ from countfit.numerics.arrays import Array, Reals
 
 # X'WZ in pieces, by the dense part and each coded group of X and of Z. Pieces of blocks add up.
 Pieces: TypeAlias = dict[tuple[int, int], Array]
-_NARROW, _SHORT = 24, 512
+_PANEL, _NARROW, _SHORT = 8, 24, 512
 
 
 @dataclass(slots=True)
@@ -67,6 +67,9 @@ class MatrixBlock:
         if other is self and not self.coded and len(self.dense) > _NARROW and weights.min() >= 0:
             return {(0, 0): _weighted_square(self.dense, np.sqrt(weights))}
 
+        if other is self and not self.coded and len(self.dense) > 1.5 * _PANEL and len(weights) > 8 * _SHORT:
+            return {(0, 0): _by_panels(self.dense, weights)}
+
         weighted = self.dense * weights
         result = {(0, 0): _product(weighted, other.dense)}
         result |= {(0, right): sums.T for right, sums in enumerate(_by_cell(weighted, other.coded), start=1)}
@@ -117,6 +120,14 @@ def _weighted_square(columns: Array, roots: Array) -> Array:
         rooted = columns[:, start : start + strip] * roots[start : start + strip]
         square += np.dot(rooted, rooted.T)
     return square
+
+
+def _by_panels(columns: Array, weights: Array) -> Array:
+    """The upper triangle, a few columns at a time, so that their weighted copy stays in cache."""
+    square = np.zeros((len(columns), len(columns)))
+    for start in range(0, len(columns), _PANEL):
+        square[start : start + _PANEL, start:] = _product(columns[start : start + _PANEL] * weights, columns[start:])
+    return np.triu(square) + np.triu(square, 1).T
 
 
 def _product(left: Array, right: Array) -> Array:

@@ -12,7 +12,7 @@ from countfit.design.blocks import Coded, MatrixBlock
 from countfit.design.encoding import Layout, Members
 from countfit.design.rows import Centring, Rows, spread_positions
 from countfit.errors import CountfitError
-from countfit.numerics.arrays import Array
+from countfit.numerics.arrays import Array, adjacent_lines
 
 # Small categories share one code while their combinations fit in this many cells.
 _SHARED_CELLS = 256
@@ -20,6 +20,7 @@ _SHARED_CELLS = 256
 _DENSE_COLUMNS = 6
 # Below this many multiplications for X'X, the bookkeeping of codes costs more than it saves.
 _DENSE_WORK = 2e7
+_STACKED_FROM = 20_000
 
 
 @dataclass
@@ -60,14 +61,30 @@ class ModelMatrix:
         self.dense_columns = sorted(column for product in self._dense for column in product.columns)
         self._slot_of = {column: slot for slot, column in enumerate(self.dense_columns)}
         self.group_sizes = [self._n_cells(group.factors) for group in self._groups]
-        self._group_cells = self._all_cells()
+        self._group_cells, self._stacked = self._all_cells(), self._stacks()
 
     def on(self, part: Rows) -> "ModelMatrix":
         """On a part of a stream, stored as for the whole so that their sums add up."""
         matrix = copy(self)
         matrix.rows = part
-        matrix._group_cells = matrix._all_cells()
+        matrix._group_cells, matrix._stacked = matrix._all_cells(), matrix._stacks()
         return matrix
+
+    def _stacks(self) -> tuple[list[tuple[slice, Array]], list[_Product]]:
+        """Neighbouring columns that are lines of one array, as pandas holds them, and the other dense products.
+
+        A block copies such a run in one call. With a call for each column, threads spend their time on the GIL.
+        """
+        if len(self.rows) < _STACKED_FROM:
+            return [], self._dense
+        plain = {
+            product.columns[0]: self.rows.numbers[product.numbers[0][0]][product.numbers[0][1]]
+            for product in self._dense
+            if len(product.numbers) == 1 and not product.factors
+        }
+        stacks = list(adjacent_lines(plain))
+        taken = {column for columns, _ in stacks for column in range(columns.start, columns.stop)}
+        return stacks, [product for product in self._dense if product.columns[0] not in taken]
 
     def _all_cells(self) -> list[Array]:
         return [
@@ -109,7 +126,11 @@ class ModelMatrix:
         """The rows in `span`, with `spare` dense columns after the others left for the caller to fill."""
         n_dense = len(self.dense_columns)
         dense = np.empty((n_dense + spare, span.stop - span.start))
-        for product in self._dense:
+        stacked, others = self._stacked
+        for columns, values in stacked:
+            first = self._slot_of[columns.start]
+            np.subtract(values[:, span], centres[columns, None], out=dense[first : first + len(values)], dtype=float)
+        for product in others:
             multiplier = _multiplier(self.rows, product.numbers, span)
             if product.factors:
                 for column, levels in zip(product.columns, product.levels, strict=True):
