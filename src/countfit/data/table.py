@@ -135,6 +135,10 @@ class Table(ABC):
             self._complete[name] = _is_complete(self.column(name))
         return self._complete[name]
 
+    def take_as_complete(self, names: Iterable[str]) -> None:
+        """Spares the scan, where an earlier pass has made it."""
+        self._complete.update(dict.fromkeys(names, True))
+
 
 def _is_complete(column: Column) -> bool:
     if isinstance(column, Factor):

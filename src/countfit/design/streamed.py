@@ -40,8 +40,10 @@ class Recipe:
     variables: dict[str, Variable]
     learned: dict[str, Learned]
     whole: bool
+    complete: tuple[str, ...]
 
     def rows_of(self, table: Table, keys: Collection[str], threads: int = 1) -> Rows:
+        table.take_as_complete(self.complete)
         selection = filter_rows(table, self.where, fitting=False)
         rows = replace(select_rows(selection, self.formula, self.family, self.learned, threads)[0], whole=self.whole)
         interpreter = Interpreter(rows.selection, self.learned, fitting=False)

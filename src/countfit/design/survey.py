@@ -82,7 +82,8 @@ class _Survey:
         require_something_to_fit(formula, self.family, (facts or {"n_rows": 0}).__getitem__, dropped)
 
         whole, gappy = not found["n_with_fractions"], replace(formula, used=tuple(dropped.gaps))
-        recipe = Recipe(self.spec.where, gappy, self.family, {}, self.learned, whole)
+        complete = tuple(name for name, n_parts in found["incomplete"].items() if not n_parts)
+        recipe = Recipe(self.spec.where, gappy, self.family, {}, self.learned, whole, complete)
         stream = Stream(table, recipe, self.work, width, found["sizes"])
         shape = shapes.items[0] | {"others": shapes.items[0]["others"] | {"whole": whole}}
         bare = Streamed(stream, facts, outline(shape, table))
@@ -106,6 +107,7 @@ class _Survey:
             "dropped": dropped,
             "sizes": {part.number: len(rows)},
             "described": described(rows),
+            "incomplete": {name: int(not part.is_complete(name)) for name in self.formula.used},
             "n_with_fractions": int(not rows.whole),
             "tallies": self._tallies(rows, plain) if len(rows) else {},
             "findings": Collected(tuple(part.findings(self.columns)), 1_000),

@@ -195,7 +195,9 @@ class Model:
     def spans(self) -> list[slice]:
         width = sum(design.width for design in self.designs.values())
         fewest, most = _BLOCK_ROWS
-        return passes.spans(len(self.rows), min(max(_BLOCK_ENTRIES // max(width, 1), fewest), most))
+        # Each block pays for a table of every two categories, whatever its length.
+        stretch = 2 if sum(len(design.matrix.group_sizes) for design in self.designs.values()) > 2 else 1
+        return passes.spans(len(self.rows), stretch * min(max(_BLOCK_ENTRIES // max(width, 1), fewest), most))
 
     @cached_property
     def _only_block(self) -> Block:
