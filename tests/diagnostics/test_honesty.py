@@ -115,3 +115,12 @@ def test_count_coefficients_that_the_zero_part_leaves_open_are_explained(seed):
     (explained,) = [each for each in fit.findings if "reference=" in each.message and "count part" in each.message]
     assert explained.code == ("collinear" if fit.coef.isna().all() else "separation")
     assert "g[T.b]" in explained.message
+
+
+def test_the_range_of_chance_from_a_sample_is_that_of_all_the_rows():
+    generator = np.random.default_rng(0)
+    x = np.sort(generator.normal(size=250_000))
+    data = {"x": x, "y": generator.poisson(np.exp(x - 2) * generator.gamma(0.2, 5, len(x)))}
+    fit = cf.fit("y ~ x", data, family="poisson")
+    test = fit.test_dispersion()
+    assert_mentions(finding(fit, "overdispersion").message, f"{test.chance_low:.3f} to {test.chance_high:.3f}")

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
+from countfit.design.rows import POOL
 from countfit.errors import CountfitError
 from countfit.families.inputs import Predictors
 from countfit.findings import Finding
@@ -15,7 +17,7 @@ from countfit.numerics.arrays import Array, Reals
 from countfit.numerics.rounding import number, p_phrase, times
 from countfit.prediction.predict import Target
 from countfit.structures.likelihood import TINY
-from countfit.structures.plain import Block
+from countfit.structures.plain import Block, Model
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,12 @@ class Chance:
         return f"{low:.{digits}f} to {high:.{digits}f}"
 
 
-def chance(fitted: Target, *, as_poisson: bool = False) -> Chance:
-    """The variance of Pearson's statistic is McCullagh's, which allows for small means and for the estimates."""
-    result, model, family = fitted.result, fitted.model, fitted.result.family
+def chance(fitted: Target, *, as_poisson: bool = False, exact: bool = False) -> Chance:
+    """The variance of Pearson's statistic is McCullagh's, which allows for small means and for the estimates.
+
+    Unless `exact`, it comes from a sample of large data, if that leaves no doubt of an excess.
+    """
+    result, family, n_rows = fitted.result, fitted.result.family, len(fitted.rows)
     df = max(result.pearson_df, 1)
 
     def moments(predictors: Predictors) -> tuple[Reals, Reals]:
@@ -65,7 +70,7 @@ def chance(fitted: Target, *, as_poisson: bool = False) -> Chance:
     ratio = fitted.total(pearson) / df / result.mean_weight if as_poisson else result.variance_ratio
     is_simple = family.is_canonical and result.spec.weights is None and result.effects is None
 
-    def of_block(block: Block, predictors: Predictors) -> list[Any]:
+    def of_block(model: Model, block: Block, predictors: Predictors) -> list[Any]:
         mean, variance = moments(predictors)
         is_usual = variance * max(ratio - 1, 0.5) * df > 2
         if family.is_bounded:
@@ -82,10 +87,18 @@ def chance(fitted: Target, *, as_poisson: bool = False) -> Chance:
             block.sum(2 * mean * mean * block.own_weight),
         ]
 
-    variance, p_fluke, pull, excess, excess_variance = fitted.total(of_block)
-    absorbed = pull @ result.inverse_information @ pull if is_simple else 0.0
-    variance = np.fmax((variance - absorbed) * df / result.nobs, df)
-    return Chance(ratio, float(2 * df * df / variance), float(p_fluke), float(excess / np.sqrt(excess_variance)))
+    def judged(on: Target) -> Chance:
+        sums = on.total(partial(of_block, on.model))
+        variance, p_fluke, pull, excess, excess_variance = (each * (n_rows / len(on.rows)) for each in sums)
+        absorbed = pull @ result.inverse_information @ pull if is_simple else 0.0
+        variance = np.fmax((variance - absorbed) * df / result.nobs, df)
+        return Chance(ratio, float(2 * df * df / variance), float(p_fluke), float(excess / np.sqrt(excess_variance)))
+
+    if not exact and n_rows > POOL and ratio > 1.2 and result.effects is None:
+        rough = fitted.on_pool(lambda pool: judged(Target(result, pool.rows.sample(POOL // 4))))
+        if rough.p_over < 1e-12:
+            return rough
+    return judged(fitted)
 
 
 @dataclass(frozen=True, repr=False)
@@ -134,7 +147,7 @@ def dispersion_test(fitted: Target) -> DispersionTest:
         raise CountfitError("The model fits every count exactly, so there is no dispersion to test.")
     mean = total / weight
     error = np.sqrt((squared[2] - 2 * mean * squared[1] + mean**2 * squared[0]) * n / (n - 1)) / weight
-    by_chance = chance(fitted, as_poisson=as_poisson)
+    by_chance = chance(fitted, as_poisson=as_poisson, exact=True)
     against = "Poisson" if as_poisson else family.title.removeprefix("quasi-")
     statistic = float(mean / error)
     return DispersionTest(
