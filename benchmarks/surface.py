@@ -104,6 +104,9 @@ def peers(kinds, n_rows, seed):
     import statsmodels.formula.api as smf
     from glum import GeneralizedLinearRegressor
 
+    # The peers' formula parsers go one call deeper for each term.
+    sys.setrecursionlimit(10_000)
+
     def glum(formula, frame):
         model = GeneralizedLinearRegressor(family="poisson", alpha=0, drop_first=True, robust=False, formula=formula)
         model.fit(frame.dropna().astype({"shop": "category"}), store_covariance_matrix=True)
