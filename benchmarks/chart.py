@@ -22,7 +22,7 @@ def draw(found):
     bars = ax.barh(list(found), [ratio - 1 for ratio in found.values()], 0.65, left=1, color=colours)
     ax.bar_label(bars, [f"{ratio:g}\N{MULTIPLICATION SIGN}" for ratio in found.values()], padding=3)
     ax.axvline(1, color="#444444", linewidth=0.8)
-    ax.set(xscale="log", xlim=(0.5, 2 * max(found.values())), ylim=(len(found) - 0.4, -0.6))
+    ax.set(xscale="log", xlim=(0.4, 2 * max(found.values())), ylim=(len(found) - 0.4, -0.6))
     ax.set_xlabel("The fastest peer's time over countfit's (log scale)")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.tick_params(axis="y", length=0)
