@@ -308,12 +308,15 @@ class Fit(Predicting):
         """
         from countfit.present.plots import plot  # Matplotlib takes a third of a second to load.
 
-        several = against if isinstance(against, list | tuple) else [] if against is None else [against]
-        names = list(map(str, against)) if isinstance(against, Mapping) else [None] * len(several)
-        others = list(map(checked, against.values() if isinstance(against, Mapping) else several))
-        for other in others:
-            require_same_rows(*alike([self, other]))
-        lines = [(name, other._fitted) for name, other in zip(names, others, strict=True)]
+        if isinstance(against, Mapping):
+            named: list[tuple[str | None, Any]] = [(str(name), other) for name, other in against.items()]
+        elif isinstance(against, list | tuple):
+            named = [(None, other) for other in against]
+        else:
+            named = [] if against is None else [(None, against)]
+        for _, other in named:
+            require_same_rows(*alike([self, checked(other)]))
+        lines = [(name, other._fitted) for name, other in named]
         return plot(kind, self._result, lambda: self._fitted, ax, variable, by, level, lines)
 
     def report(self, path: Any, level: float = 0.95) -> Path:

@@ -64,6 +64,11 @@ def level_name(level: object) -> str:
     return str(level)
 
 
+def moment_name(moment: pd.Timestamp | pd.Timedelta) -> str:
+    """A day has one name, whatever the other values of its column are."""
+    return str(moment).removesuffix(" 00:00:00")
+
+
 def boolean_factor(truth: Array, missing: Array | None = None) -> Factor:
     codes = np.asarray(truth).astype(np.int8)
     return Factor(codes if missing is None else np.where(missing, np.int8(-1), codes), (False, True))
@@ -144,8 +149,7 @@ def _plain_levels(distinct: Any) -> tuple[Level, ...]:
     """Levels as Python's own numbers and text, which print plainly and can be saved."""
     index = pd.Index(distinct)
     if index.dtype.kind in "mM":
-        # Each by itself, so that a day has one name whatever the other values are.
-        index = index.map(lambda moment: str(moment).removesuffix(" 00:00:00"))
+        index = index.map(moment_name)
     if index.dtype == np.float32:
         index = index.astype(str).astype(float)
     values = (value.item() if isinstance(value, np.generic) else value for value in index.tolist())

@@ -64,11 +64,11 @@ class MatrixBlock:
         if other.is_constant:
             pieces = [np.dot(self.dense, weights), *(group.totals(weights) for group in self.coded)]
             return {(place, 0): piece[:, None] for place, piece in enumerate(pieces)}
-        if other is self and not self.coded and len(self.dense) > _NARROW and weights.min() >= 0:
-            return {(0, 0): _weighted_square(self.dense, np.sqrt(weights))}
-
-        if other is self and not self.coded and len(self.dense) > 1.5 * _PANEL and len(weights) > 8 * _SHORT:
-            return {(0, 0): _by_panels(self.dense, weights)}
+        if other is self and not self.coded:
+            if len(self.dense) > _NARROW and weights.min() >= 0:
+                return {(0, 0): _weighted_square(self.dense, np.sqrt(weights))}
+            if len(self.dense) > 1.5 * _PANEL and len(weights) > 8 * _SHORT:
+                return {(0, 0): _by_panels(self.dense, weights)}
 
         weighted = self.dense * weights
         result = {(0, 0): _product(weighted, other.dense)}

@@ -42,6 +42,10 @@ class Input:
     levels: tuple[Level, ...] | None = None
     is_column: bool = True
 
+    def kind_in(self, rows: Rows) -> str | None:
+        """NumPy's letter for its type, "M" for dates and "m" for durations; None for a category."""
+        return np.asarray(rows.selection.table.specimen(self.name)).dtype.kind if self.levels is None else None
+
 
 @dataclass(frozen=True)
 class _Edited(Selection):
@@ -136,14 +140,11 @@ class Scenarios:
         return list(distinct)
 
     def is_date(self, chosen: Input) -> bool:
-        return chosen.levels is None and self._kind(chosen) == "M"
-
-    def _kind(self, chosen: Input) -> str:
-        return np.asarray(self.rows.selection.table.specimen(chosen.name)).dtype.kind
+        return chosen.kind_in(self.rows) == "M"
 
     def checked(self, chosen: Input, value: Any) -> Any:
         """A user's value as the level, number or date that it stands for."""
-        if isinstance(value, timedelta | np.timedelta64) and chosen.levels is None and self._kind(chosen) == "m":
+        if isinstance(value, timedelta | np.timedelta64) and chosen.kind_in(self.rows) == "m":
             value = pd.Timedelta(value) / pd.Timedelta(days=1)
         value = value.item() if isinstance(value, np.number | np.bool_) else value
         if chosen.levels is not None:

@@ -13,6 +13,7 @@ from countfit.design.rows import POOL
 from countfit.design.scenarios import Input, Scenarios
 from countfit.diagnostics.influence import leverage_and_distance
 from countfit.errors import CountfitError
+from countfit.formula import operators
 from countfit.inference.margins import margins
 from countfit.inference.story import rate_unit
 from countfit.numerics.arrays import Array
@@ -178,7 +179,7 @@ def effect(fitted: Target, variable: Any, by: Any, level: float) -> Effect:
 
 def _grid(column: Any, tail: float, size: int) -> list[Any]:
     """Values that occur: all of them if they are few, and else spread over all but the extremes."""
-    column = column / np.timedelta64(1, "D") if column.dtype.kind == "m" else column
+    column = operators.numbers(column) if column.dtype.kind == "m" else column
     values, distinct = np.sort(column), np.unique(column)
     if len(distinct) <= size:
         return list(distinct)

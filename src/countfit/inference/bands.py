@@ -14,6 +14,7 @@ from countfit.data.sums import Extremes, Smallest
 from countfit.design.options import check_whole
 from countfit.design.rows import Rows
 from countfit.errors import CountfitError
+from countfit.formula import operators
 from countfit.numerics.arrays import Array
 
 MISSING = "(missing)"
@@ -41,7 +42,7 @@ class Banding:
         column = rows.selection.column(self.name)
         if self.edges is None:
             return as_factor(column)
-        values = _numbers(column)
+        values = operators.numbers(column)
         codes = np.where(np.isnan(values), -1, np.searchsorted(self.edges, values, side="right"))
         return Factor(codes, tuple(range(len(self.edges) + 1)))
 
@@ -79,7 +80,7 @@ def banding(name: str, specimen: Column, is_category: bool, bands: Any, over: Ov
     few = _FEW_VALUES if bands is None else count
 
     def survey(rows: Rows) -> list[Any]:
-        values = _numbers(rows.selection.column(name))
+        values = operators.numbers(rows.selection.column(name))
         values = values[np.isfinite(values)]
         # A few rows nearly always show that there are many values.
         distinct = head if len(head := pd.unique(values[:2_000])) > few else pd.unique(values)
@@ -92,7 +93,7 @@ def banding(name: str, specimen: Column, is_category: bool, bands: Any, over: Ov
     step = math.log1p(_STRETCH) / (_BINS - 1)
 
     def histogram(rows: Rows) -> Array:
-        values = _numbers(rows.selection.column(name))
+        values = operators.numbers(rows.selection.column(name))
         known = np.isfinite(values)
         bins = (np.log1p((values[known] - ends.low) / unit) / step).astype(np.intp)
         return np.bincount(bins, None if rows.freq is None else rows.freq[known], _BINS)
@@ -114,17 +115,10 @@ def _roundest(low: float, high: float) -> float:
 
 def _given_edges(name: str, bands: Any, is_date: bool) -> Array:
     try:
-        edges = _numbers(np.array(list(bands), dtype="datetime64[s]" if is_date else float))
+        edges = operators.numbers(np.array(list(bands), dtype="datetime64[s]" if is_date else float))
     except (TypeError, ValueError):
         edges = np.empty(0)
     if edges.ndim != 1 or not 0 < len(edges) <= _MOST_BANDS or not (np.diff(edges, prepend=-np.inf) > 0).all():
         example = "['2020-01-01', '2021-01-01']" if is_date else "[25, 40, 65]"
         raise CountfitError(f"The edges for {name!r} must rise, as in bands={example}, and be at most {_MOST_BANDS}.")
     return edges
-
-
-def _numbers(column: Any) -> Array:
-    """Dates and durations are counted in days."""
-    if column.dtype.kind in "mM":
-        return (column - np.datetime64(0, "s") if column.dtype.kind == "M" else column) / np.timedelta64(1, "D")
-    return column.astype(float, copy=False)

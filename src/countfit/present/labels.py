@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import level_name
+from countfit.data.columns import level_name, moment_name
 from countfit.design.bars import Grouped
 from countfit.design.encoding import Encoding, Variable
 from countfit.formula.tree import Call, Name, Node
@@ -63,7 +63,7 @@ def value_name(value: Any) -> str:
     if pd.isna(value):
         return "(missing)"
     if isinstance(value, np.datetime64 | pd.Timestamp):
-        return str(pd.Timestamp(value)).removesuffix(" 00:00:00")
+        return moment_name(pd.Timestamp(value))
     if isinstance(value, np.timedelta64 | pd.Timedelta):
         return f"{pd.Timedelta(value) / pd.Timedelta(days=1):,.4g} days"
     return level_name(value)

@@ -319,8 +319,7 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
 
 
 def _with_unit(fitted: Target, chosen: Input) -> str:
-    column = None if chosen.levels else fitted.rows.selection.table.specimen(chosen.name)
-    return chosen.name + " (days)" * (np.asarray(column).dtype.kind == "m")
+    return chosen.name + " (days)" * (chosen.kind_in(fitted.rows) == "m")
 
 
 def random_effects(result: Result, given: Any, group: Any, level: float, *, name_groups: bool = True) -> Axes:
