@@ -16,6 +16,13 @@ def as_path(path: Any) -> Path:
     return Path(path).expanduser()
 
 
+def file_identity(path: Any) -> object:
+    """Names do not tell files apart: on macOS, Data.csv is data.csv."""
+    if os.path.isfile(path := as_path(path)) and (status := path.stat()).st_ino:
+        return status.st_dev, status.st_ino
+    return os.path.normcase(os.path.realpath(path))
+
+
 def write_atomically(path: Any, content: str | bytes) -> Path:
     with atomically(path) as file:
         file.write(content.encode(errors="backslashreplace") if isinstance(content, str) else content)

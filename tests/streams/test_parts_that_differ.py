@@ -210,3 +210,5 @@ def test_dask_counts_that_change_between_passes_are_refused():
 def test_predictions_are_packed_as_their_name_says(tmp_path, suffix):
     path = poisson(pd.DataFrame({"y": Y}), "1").write_predictions(tmp_path / f"out.csv.{suffix}")
     assert pd.read_csv(path).predicted.to_numpy() == pytest.approx(Y.mean())
+    # Some programs unpack to the name in the header, which must not be the draft's.
+    assert b".countfit-" not in path.read_bytes()

@@ -196,3 +196,7 @@ def test_predictions_never_replace_the_data(claims, tmp_path, monkeypatch, budge
     for data in (path, tmp_path):
         with pytest.raises(cf.CountfitError, match="holds the data"):
             cf.fit(FORMULA, data, where="band > 1").write_predictions(path)
+    # Another name for the same file, as A.parquet is on macOS.
+    (twin := tmp_path / "twin.parquet").hardlink_to(path)
+    with pytest.raises(cf.CountfitError, match="holds the data"):
+        cf.fit(FORMULA, path, where="band > 1").write_predictions(twin)

@@ -3,7 +3,7 @@
 import bz2
 import gzip
 import lzma
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,9 +18,14 @@ from countfit.errors import CountfitError
 from countfit.findings import Finding
 from countfit.prediction.batches import Request, by_part
 from countfit.present.formats import rows_as_csv, with_added
-from countfit.writing import as_path, atomically
+from countfit.writing import as_path, atomically, file_identity
 
-_PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_PACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    # Left to itself, gzip would record the draft's name as the one to unpack to.
+    ".gz": lambda file: gzip.GzipFile("", "wb", fileobj=file),
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb"),  # noqa: SIM115  The caller closes it.
+}
 
 
 def write_predictions(request: Request, table: Table, path: Any) -> tuple[Path, list[Finding]]:
@@ -29,12 +34,12 @@ def write_predictions(request: Request, table: Table, path: Any) -> tuple[Path, 
             "The predictions of a Dask table stay on its workers. Write them from there, as in "
             'data.assign(predicted=fit.predict(data)).to_parquet("folder").'
         )
-    if as_path(path).resolve() in (each.resolve() for each in table.paths):
+    if file_identity(path) in map(file_identity, table.paths):
         raise CountfitError(f"{str(path)!r} holds the data, which the predictions would replace. Choose another file.")
     # Held for a fit are only some of its columns, and as they were understood, not as they are written.
     table = table.source
     suffix = as_path(path).suffix.lower()
-    with atomically(path) as file, _PACKERS[suffix](file, "wb") if suffix in _PACKERS else nullcontext(file) as out:
+    with atomically(path) as file, _PACKERS.get(suffix, nullcontext)(file) as out:
         findings = (_as_parquet if suffix in (".parquet", ".pq") else write_csv)(request, table, out)
     return as_path(path), findings
 

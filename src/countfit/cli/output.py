@@ -9,22 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import countfit as cf
-from countfit.writing import write_atomically
+from countfit.writing import file_identity, write_atomically
 
 
 def check_outputs(inputs: list[str], *outputs: str | None) -> None:
-    taken = {_identity(path) for path in map(os.path.expanduser, inputs) if os.path.isfile(path)}
+    taken = {file_identity(path) for path in map(os.path.expanduser, inputs) if os.path.isfile(path)}
     for path in filter(None, outputs):
-        if (identity := _identity(os.path.expanduser(path))) in taken:
+        if (identity := file_identity(path)) in taken:
             raise cf.CountfitError(f"Writing {path!r} would replace another file of this command. Choose another name.")
         taken.add(identity)
-
-
-def _identity(path: str) -> object:
-    """Names do not tell files apart: on macOS, Data.csv is data.csv."""
-    if os.path.isfile(path) and (status := os.stat(path)).st_ino:
-        return status.st_dev, status.st_ino
-    return os.path.normcase(os.path.realpath(path))
 
 
 def save_picture(path: str | None, draw: Callable[[], Any]) -> None:
