@@ -103,7 +103,6 @@ class Fit(Predicting):
         """What the fit noticed. Those of severity "warning" were also issued as `CountfitWarning`."""
         return Findings(self._result.findings)
 
-    @numerical
     def tidy(self, exponentiate: bool = False, level: float = 0.95, ci: str = "wald") -> pd.DataFrame:
         """One row per coefficient, with its standard error, test and interval (`ci` is "wald" or "profile").
 
@@ -356,7 +355,8 @@ class Fit(Predicting):
         if check_choice("ci", ci, ["wald", "profile"]) == "wald":
             return None
         require_likelihood_errors(self._result)
-        return profile_limits(self._result, self._data.rows, reported_parts(self._result), check_level(level))
+        with numerical_work():
+            return profile_limits(self._result, self._data.rows, reported_parts(self._result), check_level(level))
 
     def _entry(self, name: str, ci: str, level: float) -> Entry:
         return Entry(name, self._result, self._statistics, self._limits(ci, level))

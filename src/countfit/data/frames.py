@@ -17,14 +17,15 @@ class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         # Under copy-on-write this shares the memory, yet later edits to the user's table leave it alone.
         self._frame = frame.copy(deep=False)
-        self._labels = frame.columns.tolist()
+        # By number, a column is found in half the time.
+        self._labels, self._frame.columns = frame.columns, pd.RangeIndex.from_range(range(frame.shape[1]))
         # Pandas would copy the record of `cf.read` along with every column.
         self._reading = self._frame.attrs.pop(ATTRIBUTE, {})
         self.index_names = list(frame.index.names)
-        super().__init__(self._labels, len(frame))
+        super().__init__(frame.columns.tolist(), len(frame))
 
     def series(self, place: int) -> "pd.Series[Any]":
-        return self._frame[self._labels[place]]
+        return self._frame[place]
 
     def convert(self, place: int) -> Column:
         column = super().convert(place)
@@ -50,7 +51,7 @@ class PandasTable(Table):
         return self._frame.index
 
     def to_pandas(self) -> pd.DataFrame:
-        return self._frame.copy(deep=False)
+        return self._frame.set_axis(self._labels, axis=1)
 
 
 class ArrowTable(Table):

@@ -29,6 +29,7 @@ def spans(n_rows: int, block_rows: int) -> list[slice]:
     """Row blocks of nearly equal size. They depend on the data alone, never on the number of threads."""
     n_blocks = max(1, -(-n_rows // block_rows))
     size = max(1, -(-n_rows // n_blocks))
+    size += -size % 512 if n_blocks > 1 and size > 8192 else 0
     return [slice(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
 
 
@@ -41,7 +42,7 @@ def each(function: Callable[[Item], Total], items: Sequence[Item], threads: int)
 
 def each_ahead(function: Callable[[Item], Total], items: Iterable[Item], threads: int, ahead: int) -> Iterator[Total]:
     """As `each`, with no more than `ahead` items in hand at a time."""
-    pool = ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore"))
+    pool = _pool(threads)
     waiting: deque[Future[Total]] = deque()
     try:
         for item in items:
@@ -55,8 +56,45 @@ def each_ahead(function: Callable[[Item], Total], items: Iterable[Item], threads
 
 
 def total(function: Callable[[Item], Total], items: Sequence[Item], threads: int) -> Total:
-    """The sum, in the items' order."""
-    return function(items[0]) if len(items) == 1 else reduce(add, each(function, items, threads))
+    """The sum, in the items' order. The calling thread takes its share: waking it for each result costs a tenth."""
+    if threads == 1 or len(items) == 1:
+        return reduce(add, map(function, items))
+    waiting, ordered = iter(list(enumerate(items))), _OrderedSum()
+
+    def work() -> None:
+        try:
+            for place, item in waiting:
+                ordered.add(place, function(item))
+        finally:
+            # After an error or an interrupt, the other threads start nothing new.
+            deque(waiting, maxlen=0)
+
+    with _pool(threads - 1) as pool:
+        others = [pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+        work()
+    for other in others:
+        other.result()
+    return ordered.total
+
+
+class _OrderedSum:
+    """Adds results in the order of their places, whatever order they come in."""
+
+    def __init__(self) -> None:
+        self.total: Any = None
+        self._lock, self._next = threading.Lock(), 0
+        self._early: dict[int, Any] = {}
+
+    def add(self, place: int, result: Any) -> None:
+        with self._lock:
+            self._early[place] = result
+            while self._next in self._early:
+                self.total = add(self.total, self._early.pop(self._next))
+                self._next += 1
+
+
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, initializer=lambda: np.seterr(all="ignore"))
 
 
 @cache
@@ -76,16 +114,22 @@ class _SingleThreadedBlas:
         with self._lock:
             if self._holders == 0:
                 self._before = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
+                _set_blas_threads([1] * len(self._before))
             self._holders += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._holders -= 1
             if self._holders == 0:
-                for library, threads in zip(_blas_libraries(), self._before, strict=True):
-                    library.set_num_threads(threads)
+                _set_blas_threads(self._before)
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, threads in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(threads)
+        # Newer versions of threadpoolctl would ignore every other thread from now on.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 _SINGLE_THREADED_BLAS = _SingleThreadedBlas()

@@ -29,7 +29,8 @@ class Extremes:
 
     @classmethod
     def of(cls, values: Any) -> "Extremes":
-        return cls(float(np.min(values)), float(np.max(values))) if np.size(values) else cls(np.inf, -np.inf)
+        values = np.asarray(values)
+        return cls(float(values.min()), float(values.max())) if values.size else cls(np.inf, -np.inf)
 
     def __add__(self, other: "Extremes") -> "Extremes":
         return Extremes(np.minimum(self.low, other.low), np.maximum(self.high, other.high))

@@ -72,6 +72,8 @@ class MatrixBlock:
 
         weighted = self.dense * weights
         result = {(0, 0): _product(weighted, other.dense)}
+        if not self.coded and not other.coded:
+            return result
         result |= {(0, right): sums.T for right, sums in enumerate(_by_cell(weighted, other.coded), start=1)}
         if other is not self and self.coded:
             result |= {
@@ -124,10 +126,12 @@ def _weighted_square(columns: Array, roots: Array) -> Array:
 
 def _by_panels(columns: Array, weights: Array) -> Array:
     """The upper triangle, a few columns at a time, so that their weighted copy stays in cache."""
-    square = np.zeros((len(columns), len(columns)))
+    square = np.empty((len(columns), len(columns)))
     for start in range(0, len(columns), _PANEL):
-        square[start : start + _PANEL, start:] = _product(columns[start : start + _PANEL] * weights, columns[start:])
-    return np.triu(square) + np.triu(square, 1).T
+        panel = slice(start, start + _PANEL)
+        square[panel, start:] = product = _product(columns[panel] * weights, columns[start:])
+        square[start:, panel] = product.T
+    return square
 
 
 def _product(left: Array, right: Array) -> Array:
@@ -136,7 +140,8 @@ def _product(left: Array, right: Array) -> Array:
     if end < 8 * _SHORT or not 0 < len(left) * len(right) <= _NARROW**2:
         return np.dot(left, right.T)
     first, second = (each[:, :end].reshape(len(each), -1, _SHORT).transpose(1, 0, 2) for each in (left, right))
-    return (first @ second.transpose(0, 2, 1)).sum(axis=0) + np.dot(left[:, end:], right[:, end:].T)
+    product = np.add.reduce(first @ second.transpose(0, 2, 1))
+    return product if end == left.shape[1] else product + np.dot(left[:, end:], right[:, end:].T)
 
 
 def _by_cell(columns: Array, groups: list[Coded]) -> list[Array]:

@@ -48,7 +48,7 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
     learned: dict[str, Learned] = {}
     data, dropped = select_for_fit(spec, formula, family, table, learned)
     learned_groups = [learn_groups(grouped, data.rows.selection, spec) for grouped in formula.groups]
-    rows = replace(data.rows, groups=tuple(codes for _, codes in learned_groups))
+    rows = replace(data.rows, groups=tuple(codes for _, codes in learned_groups)) if learned_groups else data.rows
     if formula.absorbs:
         rows, dropped = without_empty_groups(rows, formula, dropped)
     interpreter = Interpreter(rows.selection, learned, rows.freq)
@@ -68,7 +68,7 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
         for grouped, (labels, _) in zip(formula.groups, learned_groups, strict=True)
     )
     encoding = Encoding(formula, variables, learned, part_layouts(formula, variables), groupings)
-    return encoding, replace(data, rows=rows), dropped
+    return encoding, FittedData(rows, data.filtered), dropped
 
 
 def evaluated(

@@ -138,7 +138,7 @@ def select_rows(
     if not len(rows):
         return rows, dropped
     y, whole = outcome_values(formula.outcome, rows.selection, family)
-    rows = replace(rows, y=y, whole=whole)
+    rows = Rows(rows.selection, threads, y=y, whole=whole, freq=rows.freq, weight=rows.weight)
     if formula.trials is not None:
         rows = replace(rows, trials=trial_values(formula.trials, rows.selection))
         check_within_trials(formula.outcome, formula.trials, rows.selection, y, rows.trials)

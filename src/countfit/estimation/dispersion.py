@@ -14,6 +14,10 @@ from countfit.estimation.starts import with_constant
 from countfit.numerics.arrays import Array
 from countfit.structures.plain import Block, Model
 
+# From five values a step apart to those of the polynomial through them, within a step of the middle one.
+_OFFSETS = np.linspace(-1.0, 1.0, 201)
+_QUARTIC = np.vander(_OFFSETS, 5) @ np.linalg.inv(np.vander(np.arange(-2.0, 3.0)))
+
 
 def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) -> list[Start]:
     """Starts that lead to every maximum worth having, the most promising first."""
@@ -22,7 +26,10 @@ def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) ->
         return [Start(point)]
     plain = model.with_family(family.plain)
     given, point = point, model.lowered(plain, point)
-    point = model.lifted(plain, rough_climb(plain, point, anchor=point if is_sample else None).point)
+    # The last step is still taken, and leaves about the square of its gain over the number of events.
+    gain = min(max(0.1 * math.sqrt(model.rows.fact("count") / model.rows.unit), 0.3), 5.0)
+    top = rough_climb(plain, point, anchor=point) if is_sample else rough_climb(plain, point, gain=gain)
+    point = model.lifted(plain, top.point)
 
     def start_at(dispersion: float, lead: float, patience: float = PATIENCE) -> Start:
         return Start(with_constant(model, point, "dispersion", dispersion), lead, patience)
@@ -60,12 +67,16 @@ def _scan(model: Model, point: Array, grid: Array) -> list[float]:
         predictors = replace(predictors_of(block), dispersion=grid[:, None])
         return block.sum(model.family.derivatives(block.counts, predictors, 0).value)
 
-    return np.nan_to_num(model.total(of_block) / model.rows.unit, nan=-np.inf, neginf=-np.inf).tolist()
+    return np.fmax(model.total(of_block) / model.rows.unit, -np.inf).tolist()
 
 
 def _vertex(grid: Array, values: list[float], place: int) -> float:
-    """The top of the parabola through a grid's local maximum and its neighbours."""
+    """The top of the polynomial through a grid's local maximum and its neighbours, two on each side if it has them."""
     if place == 0 or not math.isfinite(values[place - 1] + values[place + 1]):
         return grid[place]
     below, here, above = values[place - 1 : place + 2]
-    return grid[place] + (grid[1] - grid[0]) * 0.5 * (above - below) / (2 * here - below - above)
+    shift = 0.5 * (above - below) / (2 * here - below - above)
+    if 2 <= place < len(values) - 2 and math.isfinite(values[place - 2] + values[place + 2]):
+        # The peak is lopsided, and a parabola misses its top by enough to cost a step.
+        shift = _OFFSETS[np.dot(_QUARTIC, values[place - 2 : place + 3]).argmax()]
+    return grid[place] + (grid[1] - grid[0]) * shift

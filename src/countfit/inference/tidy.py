@@ -9,7 +9,7 @@ from countfit.numerics.arrays import Array
 from countfit.result import Result
 
 _COLUMNS = pd.Index(["part", "term", *COLUMNS])
-_TEXT = _COLUMNS.dtype
+_TEXT = pd.StringDtype(na_value=np.nan)
 
 
 def reported_parts(result: Result) -> list[str]:
@@ -28,6 +28,7 @@ def coefficient_rows(result: Result, level: float, limits: Array | None = None) 
     return numbers
 
 
+@np.errstate(all="ignore")
 def tidy(result: Result, exponentiate: bool, level: float, limits: Array | None = None) -> pd.DataFrame:
     parts = reported_parts(result)
     numbers = coefficient_rows(result, level, limits)
@@ -36,10 +37,7 @@ def tidy(result: Result, exponentiate: bool, level: float, limits: Array | None 
         exponentiated(numbers)
     terms = [name for part in parts for name in result.parts[part].names]
     labels = [part for part in parts for _ in result.parts[part].names]
-    # The ordinary constructor would take a quarter of the time of a small fit.
-    blocks = [
-        (pd.array(labels, dtype=_TEXT), np.array([0])),
-        (pd.array(terms, dtype=_TEXT), np.array([1])),
-        (numbers, np.arange(2, 8)),
-    ]
-    return create_dataframe_from_blocks(blocks, index=pd.RangeIndex(len(terms)), columns=_COLUMNS.copy())
+    # The ordinary constructors would take a third of the time of a small fit.
+    texts, places = _TEXT.construct_array_type()._from_sequence(labels + terms, dtype=_TEXT), np.arange(8)
+    blocks = [(texts[: len(terms)], places[:1]), (texts[len(terms) :], places[1:2]), (numbers, places[2:])]
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex.from_range(range(len(terms))), _COLUMNS.view())

@@ -11,7 +11,8 @@ from countfit.numerics.arrays import Array
 def cholesky(matrix: Array, weak: float = 0.0) -> Array | None:
     """The lower factor; None unless each column keeps over `weak` of its diagonal after the earlier ones."""
     factor, failed = lapack.dpotrf(matrix, lower=1)
-    if failed or not (factor.diagonal() ** 2 > weak * matrix.diagonal()).all():
+    pivots = factor.diagonal()
+    if failed or np.count_nonzero(pivots * pivots > weak * matrix.diagonal()) < len(pivots):
         return None
     return factor
 

@@ -41,6 +41,8 @@ class Evaluation:
     curvature: Array | None = None
     # In its place, where it is too large to hold: what `uphill_solver` would make of it.
     solver: tuple[Callable[[Array], Array], bool] | None = field(default=None, kw_only=True)
+    # From Newton's step and its gain to a better step, where the objective knows more than its curvature shows.
+    improve: Callable[[Array, float], Array] | None = field(default=None, kw_only=True)
 
 
 class Objective(Protocol):
@@ -109,7 +111,7 @@ def maximise(
         if solver is not None:
             solve, concave = solver
         step = solve(here.gradient)
-        gain = 0.5 * float(here.gradient @ step)
+        gain = 0.5 * float(here.gradient.dot(step))
         size = float(np.abs(step * reach).max())
         if not math.isfinite(size):
             break
@@ -118,6 +120,8 @@ def maximise(
             # A guess that is far too high makes any point look like the top.
             here = objective.evaluate(point, need := Need.CURVATURE)
             continue
+        if here.improve is not None and concave and 1e-4 < size < pace.radius:
+            step = here.improve(step, gain)
         if gain < rough and concave:
             last = point + step * 0.5 / max(size, 0.5)
             return Solution(last if _is_inside(objective, last) else point, Status.CONVERGED, here, step, gain)
@@ -158,8 +162,9 @@ def _is_inside(objective: Objective, point: Array) -> bool:
 
 
 def _is_finite(evaluation: Evaluation) -> bool:
-    total = evaluation.value + evaluation.gradient.sum()
-    return math.isfinite(total if evaluation.curvature is None else total + evaluation.curvature.sum())
+    gradient, curvature = evaluation.gradient, evaluation.curvature
+    total = evaluation.value + sum(gradient.tolist())
+    return math.isfinite(total if curvature is None else total + np.add.reduce(curvature, axis=None))
 
 
 class _Pace:
