@@ -1,6 +1,7 @@
 """Threads change no digit, and no setting of the process outlasts a call."""
 
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from support import fit_refusal, refusal, simulated
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import countfit as cf
+from countfit.data.passes import numerical_work, total
 
 
 @pytest.fixture(scope="module")
@@ -69,3 +71,30 @@ def test_fits_may_overlap_in_the_users_own_threads(data):
         results = list(pool.map(coefficients, range(12)))
     assert settings() == before
     assert_array_equal(results, [coefficients(0)] * 12)
+
+
+@pytest.mark.usefixtures("unusual_settings")
+def test_blas_is_held_and_freed_from_whichever_thread_comes_first_and_last():
+    def blas_threads():
+        return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+
+    with numerical_work():
+        pass
+    with ThreadPoolExecutor(1) as other:
+        work = numerical_work()
+        other.submit(work.__enter__).result()
+        assert blas_threads() == {1}
+        with numerical_work():
+            other.submit(work.__exit__, None, None, None).result()
+    assert blas_threads() == {3}
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_total_keeps_its_order_and_passes_on_an_error(threads):
+    def slowly(place):
+        time.sleep(0.001 * (place % 3))
+        return str(12 // (place - 20))
+
+    assert total(slowly, range(12), threads) == "".join(str(12 // (place - 20)) for place in range(12))
+    with pytest.raises(ZeroDivisionError):
+        total(slowly, range(40), threads)
