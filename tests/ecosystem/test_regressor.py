@@ -51,6 +51,43 @@ def test_many_indicators_and_a_repeated_index(policies):
         assert_allclose(cf.CountRegressor(family="poisson").fit(given, y).predict(given), means)
 
 
+@pytest.fixture(scope="module")
+def one_hot():
+    """Two categories around a number, two indicators that overlap, and enough rows for a sample and for codes."""
+    generator = np.random.default_rng(4)
+    codes, flags = generator.integers([30, 9], size=(25_000, 2)), generator.random((25_000, 2)) < 0.3
+    number = generator.normal(size=(25_000, 1))
+    X = np.hstack([codes[:, :1] == np.arange(1, 30), number, codes[:, 1:] == np.arange(1, 9), flags])
+    return X, generator.negative_binomial(3, 1 / (1 + np.exp(X @ generator.normal(0, 0.3, 40))))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"formula": "x0 * x30 + x1:x29 + x2 + I(2 * x3)"},
+        {"formula": ". - 1"},
+        {"formula": ". | x0", "zeros": "hurdle"},
+    ],
+)
+def test_sparse_indicators_give_what_written_out_ones_do(options, one_hot):
+    X, y = one_hot
+    weights, thin = np.arange(len(y)) % 3, sparse.csr_array(X)
+    dense, coded = (cf.CountRegressor(family="negbin", **options).fit(each, y, weights) for each in (X, thin))
+    pd.testing.assert_frame_equal(coded.fit_.tidy(), dense.fit_.tidy(), rtol=1e-5, atol=1e-9)
+    for model, given in ((dense, thin), (coded, thin), (coded, X)):
+        assert_allclose(model.predict(given), dense.predict(X), rtol=1e-7)
+    pd.testing.assert_frame_equal(coded.fit_.margins("x0"), dense.fit_.margins("x0"), check_dtype=False)
+
+
+def test_a_sparse_matrix_means_its_sums_and_is_left_alone():
+    # Row 0 is stored twice, and row 2 holds a written 0.
+    X = sparse.csc_array(([1.0, 1.0, 1.0, 0.0], [0, 0, 1, 2], [0, 4]), shape=(4, 1))
+    model = cf.CountRegressor(family="poisson").fit(X, [12, 6, 2, 4])
+    assert_allclose([model.intercept_, *model.coef_], np.log([3, 2]))
+    assert X.data.tolist() == [1, 1, 1, 0]
+
+
 def test_an_exposure_is_a_weight_on_the_rate(policies):
     X, y, years = policies[NUMBERS], policies.y, policies.years
     theirs = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12).fit(X, y / years, years)
@@ -142,7 +179,7 @@ def test_a_pickle_holds_no_rows(policies):
         (lambda X, y: cf.CountRegressor().fit(X, y).predict(X.mask(X > 70)), "'age' is missing"),
         (lambda X, y: cf.CountRegressor().fit(X, y).score(X, y.mask(y > 3)), "'y' is missing"),
         (lambda X, y: cf.CountRegressor("log(y) ~ age").fit(X, y), "only name it"),
-        (lambda X, y: cf.CountRegressor().fit(sparse.eye(10**6, 4_000), np.ones(10**6)), "memory budget"),
+        (lambda X, y: cf.CountRegressor().fit(sparse.eye(10**6, 4_000) / 2, np.ones(10**6)), "memory budget"),
     ],
 )
 def test_refusals(act, message, policies, monkeypatch):

@@ -1,59 +1,130 @@
 """scikit-learn's X as a table with named columns."""
 
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
+from countfit.data.columns import Column, Indicator
 from countfit.data.parts.partitioned import memory_budget
 from countfit.data.sources import as_table
 from countfit.data.table import Table
 from countfit.errors import CountfitError
+from countfit.numerics.arrays import Array
 
 _ROWS_IN_CACHE = 2_000
 
+Source: TypeAlias = Array | Indicator | Callable[[], "pd.Series[Any]"]
 
-def as_frame(estimator: Any, X: Any, *, fitting: bool) -> pd.DataFrame:
+
+class Features(Table):
+    """Arrays stay out of pandas, which would take longer over a small one than the fit does."""
+
+    def __init__(self, names: list[str], sources: list[Source], index: "pd.Index[Any]") -> None:
+        super().__init__(names, len(index))
+        self._sources, self._index = sources, index
+        self.take_as_complete(name for name, each in zip(names, sources, strict=True) if isinstance(each, Indicator))
+
+    @property
+    def index(self) -> "pd.Index[Any]":
+        return self._index
+
+    def series(self, place: int) -> "pd.Series[Any]":
+        source = self._sources[place]
+        return source() if callable(source) else pd.Series(source[:], self._index)
+
+    def convert(self, place: int) -> Column:
+        source = self._sources[place]
+        return super().convert(place) if callable(source) else source[:]
+
+    def indicator(self, name: str) -> Indicator | None:
+        source = self._sources[self._places[self.require(name)]]
+        return source if isinstance(source, Indicator) else None
+
+    def with_values(self, added: Mapping[str, Any]) -> "Features":
+        """Further columns, each in place of any of its name."""
+        kept = [place for place, name in enumerate(self.names) if name not in added]
+        further = [_per_row(name, values, self.n_rows) for name, values in added.items()]
+        names, sources = [self.names[place] for place in kept], [self._sources[place] for place in kept]
+        return Features([*names, *added], [*sources, *further], self._index)
+
+    def unused_name(self, wanted: str) -> str:
+        while wanted in self._places:
+            wanted += "_"
+        return wanted
+
+
+def as_features(estimator: Any, X: Any, *, fitting: bool) -> Features:
     """A table keeps its categories and its names. Columns without names are x0, x1 and so on."""
+    sources: list[Source]
     if hasattr(X, "columns") and hasattr(X, "shape"):
         validate_data(estimator, X, reset=fitting, skip_check_array=True)
-        frame = as_table(X).to_pandas()
+        table = as_table(X if isinstance(X, pd.DataFrame) else as_table(X).to_pandas())
+        sources, index = [partial(table.series, place) for place in range(len(table.names))], table.index
     else:
-        X = validate_data(estimator, X, reset=fitting, accept_sparse="csc", ensure_min_samples=1 + fitting)
-        frame = _from_sparse(X) if sparse.issparse(X) else _from_dense(X)
+        X = validate_data(estimator, X, reset=fitting, accept_sparse=("csc", "csr"), ensure_min_samples=1 + fitting)
+        sources, index = _from_sparse(X) if sparse.issparse(X) else _from_dense(X), pd.RangeIndex(X.shape[0])
     names = getattr(estimator, "feature_names_in_", None)
-    return frame.set_axis([f"x{place}" for place in range(frame.shape[1])] if names is None else list(names), axis=1)
+    return Features([f"x{place}" for place in range(len(sources))] if names is None else list(names), sources, index)
 
 
-def _from_dense(X: Any) -> pd.DataFrame:
+def _from_dense(X: Any) -> list[Source]:
     """A copy in which each column is contiguous. Turning it block by block stays in cache, unlike NumPy's own way."""
     columns = np.empty(X.shape, dtype=np.int8 if X.dtype == bool else X.dtype, order="F")
     for start in range(0, len(X), _ROWS_IN_CACHE):
         columns[start : start + _ROWS_IN_CACHE] = X[start : start + _ROWS_IN_CACHE]
-    return pd.DataFrame(columns, copy=False)
+    return list(columns.T)
 
 
-def _from_sparse(X: Any) -> pd.DataFrame:
-    """Most sparse columns are indicators, which need one byte a row."""
-    columns = [X[:, place : place + 1] for place in range(X.shape[1])]
-    columns = [column.astype(np.int8) if (column.data == 1).all() else column for column in columns]
-    if (size := X.shape[0] * sum(column.dtype.itemsize for column in columns)) > max(memory_budget(), 1e8):
+def _from_sparse(X: Any) -> list[Source]:
+    """Most sparse columns are the indicators of a few categories, which go back to being codes."""
+    X = X.tocsc(copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    n_rows, ends = X.shape[0], X.indptr[1:-1]
+    rows, values = np.split(X.indices, ends), np.split(X.data, ends)
+    runs = list(_exclusive_runs(rows, values, n_rows))
+    n_plain = X.shape[1] - sum(map(len, runs))
+    size = n_rows * (n_plain * X.dtype.itemsize + sum(np.min_scalar_type(len(run)).itemsize for run in runs))
+    if size > max(memory_budget(), 1e8):
         raise CountfitError(
-            f"X would take {size / 1e6:,.0f} MB with its zeros written out, which is beyond the memory budget. Give a "
-            "DataFrame with the categories themselves in place of their indicators, or raise COUNTFIT_MEMORY_MB."
+            f"X would take {size / 1e6:,.0f} MB with its zeros written out, which is beyond the memory budget. Give "
+            "it fewer columns, or raise COUNTFIT_MEMORY_MB."
         )
-    return pd.DataFrame({place: column.toarray()[:, 0] for place, column in enumerate(columns)}, copy=False)
+    sources: dict[int, Source] = {}
+    for run in runs:
+        codes = np.zeros(n_rows, np.min_scalar_type(len(run)))
+        for level, place in enumerate(run, start=1):
+            codes[rows[place]] = level
+            sources[place] = Indicator(run[0], codes, len(run) + 1, level)
+    for place in set(range(X.shape[1])) - sources.keys():
+        sources[place] = column = np.zeros(n_rows, X.dtype)
+        column[rows[place]] = values[place]
+    return [sources[place] for place in range(X.shape[1])]
 
 
-def with_values(frame: pd.DataFrame, added: dict[str, Any]) -> Table:
-    """Further columns, each in place of any of its name."""
-    columns = pd.DataFrame({name: _per_row(name, values, len(frame)) for name, values in added.items()}, frame.index)
-    return as_table(pd.concat([frame.drop(columns=list(added), errors="ignore"), columns], axis=1) if added else frame)
+def _exclusive_runs(rows: list[Array], values: list[Array], n_rows: int) -> Iterator[list[int]]:
+    """Successive columns of 0 and 1, no two of which have a 1 in the same row."""
+    run: list[int] = []
+    # By row: the last column with a 1 in it.
+    latest = np.full(n_rows, -1, dtype=np.int32)
+    for place, (own_rows, own_values) in enumerate(zip(rows, values, strict=True)):
+        if (own_values != 1).any():
+            continue
+        if run and latest[own_rows].max(initial=-1) >= run[0]:
+            yield run
+            run = []
+        run.append(place)
+        latest[own_rows] = place
+    if run:
+        yield run
 
 
-def _per_row(name: str, values: Any, n_rows: int) -> Any:
+def _per_row(name: str, values: Any, n_rows: int) -> Array:
     """By position, whatever their index, as everywhere in scikit-learn. One number stands for all rows."""
     try:
         numbers = np.array(values, dtype=float)
@@ -62,9 +133,3 @@ def _per_row(name: str, values: Any, n_rows: int) -> Any:
     if numbers.ndim and numbers.shape != (n_rows,):
         raise CountfitError(f"X has {n_rows:,} rows, but {name} has the shape {numbers.shape}. Give a value for each.")
     return numbers if numbers.ndim else np.full(n_rows, numbers)
-
-
-def unused_name(wanted: str, frame: pd.DataFrame) -> str:
-    while wanted in frame.columns:
-        wanted += "_"
-    return wanted

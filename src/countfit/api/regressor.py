@@ -13,7 +13,7 @@ except ModuleNotFoundError as error:
     raise ImportError("CountRegressor needs scikit-learn. Install it with: pip install 'countfit[sklearn]'") from error
 
 from countfit.api.calling import numerical
-from countfit.api.features import as_frame, unused_name, with_values
+from countfit.api.features import as_features
 from countfit.api.fitting import fit
 from countfit.data.columns import is_missing
 from countfit.data.table import Selection, Table
@@ -93,25 +93,26 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise CountfitError("CountRegressor requires y to be passed, but the target y is None.")
         if exposure is not None and self.exposure is not None:
             raise CountfitError("The exposure is given both as a column of X and as an array. Keep one of the two.")
-        frame, options = as_frame(self, X, fitting=True), self.get_params()
+        features, options = as_features(self, X, fitting=True), self.get_params()
         outcome, terms = _sides(options.pop("formula"))
         label = getattr(y, "name", None)
-        self._outcome = outcome or unused_name(label if isinstance(label, str) and label else "y", frame)
-        self._weights = unused_name("sample_weight", frame)
-        self._exposure = None if exposure is None else unused_name("exposure", frame)
+        self._outcome = outcome or features.unused_name(label if isinstance(label, str) and label else "y")
+        self._weights = features.unused_name("sample_weight")
+        self._exposure = None if exposure is None else features.unused_name("exposure")
         added = {self._outcome: column_or_1d(y, warn=True)}
         if sample_weight is not None:
             added[self._weights], options["weights"] = sample_weight, self._weights
         if self._exposure is not None:
             added[self._exposure], options["exposure"] = exposure, self._exposure
-        table = with_values(frame, added)
+        table = features.with_values(added)
         if sample_weight is not None and not np.asarray(table.column(self._weights)).any():
             raise CountfitError("sample_weight is zero in every row, so there is nothing to fit.")
         fitted = fit(f"{quoted(self._outcome)} ~ {terms}", table, **options)
         _require_complete(table, fitted._result.encoding.formula.used)
-        coefficients = fitted.coef
-        self.fit_, self.intercept_ = fitted, float(coefficients.get("Intercept", 0.0))
-        self.coef_ = coefficients.drop("Intercept", errors="ignore").to_numpy(copy=True)
+        coefficients, result = fitted._result.coefficients("count"), fitted._result
+        has_intercept = result.encoding.layouts["count"].has_intercept
+        self.fit_, self.coef_ = fitted, coefficients[int(has_intercept) :]
+        self.intercept_ = float(coefficients[0]) if has_intercept else 0.0
         return self
 
     def predict(self, X: Any, exposure: Any = None) -> Any:
@@ -137,7 +138,7 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _table(self, X: Any, exposure: Any, further: Mapping[str, Any] | None = None) -> Table:
         check_is_fitted(self, "fit_")
-        frame = as_frame(self, X, fitting=False)
+        features = as_features(self, X, fitting=False)
         if exposure is None and self._exposure is not None:
             raise CountfitError(
                 "The model was fitted with an array of exposures, so this needs exposure= too (1 gives rates). In a "
@@ -146,7 +147,7 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         if exposure is not None and self._exposure is None:
             raise CountfitError("exposure= was not passed to fit, so it cannot be used here. Pass it to both.")
-        table = with_values(frame, {**(further or {}), **({self._exposure: exposure} if self._exposure else {})})
+        table = features.with_values({**(further or {}), **({self._exposure: exposure} if self._exposure else {})})
         _require_complete(table, self.fit_._result.encoding.formula.inputs)
         return table
 

@@ -50,11 +50,31 @@ Column: TypeAlias = Array | Factor
 class Picked:
     """Some rows of a column, gathered only block by block, so that dropping a row copies no table."""
 
-    values: Array
+    values: "Array | Picked"
     positions: Array
 
     def __getitem__(self, rows: Array | slice) -> Array:
         return self.values[self.positions[rows]]
+
+
+@dataclass(frozen=True)
+class Indicator:
+    """A column of 0 and 1 that is held as one level of codes. All the indicators of a `group` share them."""
+
+    group: int
+    codes: Array | Picked
+    n_levels: int
+    level: int
+
+    def __getitem__(self, rows: Array | slice) -> Array:
+        return (self.codes[rows] == self.level).view(np.int8)
+
+    def at(self, positions: Array | None) -> "Indicator":
+        return self if positions is None else replace(self, codes=Picked(self.codes, positions))
+
+
+# A column of numbers as a model reads it, some rows at a time.
+Numbers: TypeAlias = Array | Picked | Indicator
 
 
 def level_name(level: object) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Column, Factor, Picked, from_series, level_name
+from countfit.data.columns import Column, Factor, Indicator, Picked, from_series, level_name
 from countfit.data.names import CONSTANT_NAMES, folded
 from countfit.data.sums import Citation
 from countfit.errors import CountfitError, counted, listed, suggest
@@ -82,6 +82,10 @@ class Table(ABC):
     def specimen(self, name: str) -> Column:
         """A column that shows the type and the levels of this one, and may lack its rows."""
         return self.column(name)
+
+    def indicator(self, name: str) -> Indicator | None:
+        """The column, if it is held as one."""
+        return None
 
     def findings(self, names: Iterable[str]) -> list[Finding]:
         """What was decided in reading these columns."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from countfit.data.columns import Factor, Picked, as_factor
+from countfit.data.columns import Factor, Numbers, as_factor
 from countfit.data.passes import usable_cores
 from countfit.data.table import Selection, Table
 from countfit.design.encoding import Encoding, Grouping, Variable, part_layouts
@@ -71,9 +71,7 @@ def encode_for_fit(spec: ModelSpec, family: Family, table: Table) -> tuple[Encod
     return encoding, FittedData(rows, data.filtered), dropped
 
 
-def evaluated(
-    node: Node, is_declared: bool, interpreter: Interpreter
-) -> tuple[Variable, Factor | list[Array | Picked]]:
+def evaluated(node: Node, is_declared: bool, interpreter: Interpreter) -> tuple[Variable, Factor | list[Numbers]]:
     """A variable as the rows show it, with its categories or its columns of numbers."""
     if not is_declared and (plain := _plain_column(node, interpreter.rows)) is not None:
         return Variable(node), [plain]
@@ -209,10 +207,12 @@ def encode_variable(key: str, variable: Variable, interpreter: Interpreter, rows
     return not strict and ~np.isfinite(np.atleast_2d(values)).all(axis=0)
 
 
-def _plain_column(node: Node, selection: Selection) -> Array | Picked | None:
+def _plain_column(node: Node, selection: Selection) -> Numbers | None:
     """The table's own memory, where the variable is just a column of numbers with none infinite."""
     if not isinstance(node, Name) or node.name not in selection.table:
         return None
+    if (indicator := selection.table.indicator(node.name)) is not None:
+        return indicator.at(selection.positions)
     column = selection.table.column(node.name)
     if isinstance(column, Factor) or column.dtype.kind not in "fiu":
         return None
@@ -226,7 +226,7 @@ def _per_row(node: Node, interpreter: Interpreter) -> Any:
     return value
 
 
-def _finite_columns(node: Node, values: Array, selection: Selection) -> list[Array | Picked]:
+def _finite_columns(node: Node, values: Array, selection: Selection) -> list[Numbers]:
     columns = np.atleast_2d(values)
     if not np.isfinite(columns.sum()) and (broken := ~np.isfinite(columns).all(axis=0)).any():
         raise not_finite(node, selection, broken, columns[0])

@@ -2,11 +2,12 @@
 
 import math
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from countfit.data.columns import Indicator
 from countfit.data.sums import Extremes
 from countfit.design.blocks import Coded, MatrixBlock
 from countfit.design.encoding import Layout, Members
@@ -43,10 +44,20 @@ class _Group:
 
 
 class ModelMatrix:
-    def __init__(self, layout: Layout, rows: Rows, centring: tuple[Centring, ...] = (), *, dense: bool = False) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        rows: Rows,
+        centring: tuple[Centring, ...] = (),
+        *,
+        dense: bool = False,
+        centres: Array | None = None,
+    ) -> None:
+        """`centres` are those that blocks will be asked for, if `measure` is not to choose them."""
+        rows, self._columns = _with_indicators_coded(layout, rows, centres)
         self.layout, self.rows, self._centring = layout, rows, centring
         products: dict[tuple[Members, tuple[str, ...]], _Product] = {}
-        for column, members in enumerate(layout.columns):
+        for column, members in enumerate(self._columns):
             numbers = tuple(member for member in members if member[0] not in rows.codes)
             factors = tuple(key for key, _ in members if key in rows.codes)
             product = products.setdefault((numbers, factors), _Product(numbers, factors))
@@ -173,7 +184,7 @@ class ModelMatrix:
     @property
     def indicators(self) -> Array:
         """Which columns hold only 0 and 1 by construction."""
-        flags = [all(key in self.rows.codes for key, _ in members) for members in self.layout.columns]
+        flags = [all(key in self.rows.codes for key, _ in members) for members in self._columns]
         return np.array(flags, dtype=bool)
 
     def measure(self) -> tuple[Array, Array]:
@@ -209,6 +220,21 @@ class ModelMatrix:
             for column in product.columns:
                 centres[column], reach[column] = centre, distance
         return centres, reach
+
+
+def _with_indicators_coded(layout: Layout, rows: Rows, centres: Array | None) -> tuple[Rows, list[Members]]:
+    """Each column that is an uncentred indicator becomes a level of its group."""
+    columns, codes, n_levels = list(layout.columns), {}, {}
+    for column, members in enumerate(columns):
+        if len(members) != 1 or members[0][0] not in rows.numbers or (centres is not None and centres[column]):
+            continue
+        if isinstance(indicator := rows.numbers[members[0][0]][members[0][1]], Indicator):
+            # No variable is spelled so.
+            key = f"#{indicator.group}"
+            if key not in codes:
+                codes[key], n_levels[key] = indicator.codes[:], indicator.n_levels
+            columns[column] = ((key, indicator.level),)
+    return replace(rows, codes=rows.codes | codes, n_levels=rows.n_levels | n_levels) if codes else rows, columns
 
 
 def _multiplier(rows: Rows, numbers: Members, span: Array | slice) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
-from countfit.data.columns import Picked, is_missing
+from countfit.data.columns import Indicator, Numbers, is_missing
 from countfit.data.sums import Extremes
 from countfit.data.table import Selection
 from countfit.numerics.arrays import Array, Reals
@@ -48,7 +48,7 @@ class Rows:
     selection: Selection
     threads: int
     # By the text of each variable: a column for each basis function, or codes with their number of levels.
-    numbers: dict[str, list[Array | Picked]] = field(default_factory=dict)
+    numbers: dict[str, list[Numbers]] = field(default_factory=dict)
     codes: dict[str, Array] = field(default_factory=dict)
     n_levels: dict[str, int] = field(default_factory=dict)
     # By part; absent where a part has none.
@@ -154,10 +154,13 @@ class Rows:
         def cut(values: Any) -> Any:
             return part_of(values, positions)
 
+        def picked(column: Numbers) -> Numbers:
+            return column.at(positions) if isinstance(column, Indicator) else column[positions]
+
         return replace(
             self,
             selection=self.selection[positions],
-            numbers={key: [column[positions] for column in columns] for key, columns in self.numbers.items()},
+            numbers={key: list(map(picked, columns)) for key, columns in self.numbers.items()},
             codes={key: cut(codes) for key, codes in self.codes.items()},
             offsets={part: cut(offset) for part, offset in self.offsets.items()},
             trials=cut(self.trials),

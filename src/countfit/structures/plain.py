@@ -81,7 +81,8 @@ class Model:
     ) -> "Model":
         designs = {}
         for part in family.parts:
-            matrix = ModelMatrix(layouts[part], rows, rows.centring if part == "count" else ())
+            centres = None if coordinates is None else coordinates[part].centres
+            matrix = ModelMatrix(layouts[part], rows, rows.centring if part == "count" else (), centres=centres)
             offset = rows.offsets.get(part)
             if part == "count" and rows.shift is not None:
                 offset = rows.shift if offset is None else offset + rows.shift
