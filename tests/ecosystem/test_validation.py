@@ -1,12 +1,14 @@
 """Cross-validation, against fits to each fold's own table and SciPy's distributions."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
+from sklearn import model_selection
 
 import countfit as cf
 from countfit.cli import main
@@ -178,3 +180,55 @@ def test_the_command(capsys):
     fits = (cf.fit(f"breaks ~ {term}", cf.datasets.load("warpbreaks")) for term in ("wool", "tension"))
     printed = pd.DataFrame(json.loads(capsys.readouterr().out)["cross_validation"]).set_index("model")
     pd.testing.assert_frame_equal(printed, scores(*fits, cv=3, seed=4))
+
+
+@pytest.mark.parametrize(
+    ("cv", "by"),
+    [
+        ("band", None),
+        (model_selection.GroupKFold(3), "agent"),
+        (model_selection.TimeSeriesSplit(2), None),
+        (model_selection.RepeatedKFold(n_splits=2, n_repeats=2, random_state=1), None),
+    ],
+)
+def test_given_folds_are_used_as_they_are(cv, by, policies):
+    formulas, kept = ["y ~ 1", "y ~ load"], policies[policies.age > 25]
+    splitter = model_selection.PredefinedSplit(kept[cv]) if isinstance(cv, str) else cv
+    parts = []
+    for train, test in splitter.split(kept, groups=kept.get(by)):
+        learned, held = kept.iloc[train], kept.iloc[test]
+        means = learned.y.mean(), cf.fit(formulas[1], learned, family="poisson").predict(held)
+        parts.append(pd.concat([poisson_deviance(held.y, mean) for mean in means], axis=1, keys=[0, 1]))
+    expected = pd.concat(parts)
+    found = scores(*(cf.fit(each, policies, family="poisson", where="age > 25") for each in formulas), cv=cv, cv_by=by)
+    assert_allclose(found["deviance"], expected.mean(), rtol=1e-6)
+    gaps = expected[0] - expected[1]
+    sums = (gaps - gaps.mean()).groupby(policies[by] if by else gaps.index).sum()
+    assert_allclose(found["deviance_difference_se"].max(), sums.std() * len(sums) ** 0.5 / len(gaps), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"cv": "bnd"}, "band"),
+        ({"cv": "same"}, "two or more folds"),
+        ({"cv": "gappy"}, "'gappy' gives no group"),
+        ({"cv": "band", "seed": 1}, "none for seed"),
+        ({"cv": "band", "cv_by": "agent"}, "split groups of 'agent'"),
+        ({"cv": [1, 2]}, "name of a column"),
+        ({"cv": model_selection.KFold}, "a splitter such as"),
+        ({"cv": model_selection.GroupKFold(2)}, "with cv_by="),
+        ({"cv": model_selection.PredefinedSplit(np.arange(400) % 2)}, "360 fitted rows. It must give positions"),
+        ({"cv": model_selection.LeavePOut(2)}, "gives more"),
+        ({"cv": SimpleNamespace(split=lambda *_: [([0, 1], [1, 2])])}, "both learns from and scores 1 of 360"),
+    ],
+)
+def test_unusable_folds_are_refused(options, words, policies):
+    data = policies.assign(same=1, gappy=policies.band.where(policies.band > 1))
+    with pytest.raises(cf.CountfitError, match=words):
+        cf.compare(cf.fit("y ~ 1", data, family="poisson"), **options)
+
+
+def test_the_command_takes_a_column_of_folds(capsys):
+    assert not main(["compare", "warpbreaks", "breaks ~ wool", "--cv", "tension"])
+    assert "3-fold cross-validation with folds from column 'tension'" in capsys.readouterr().out

@@ -59,3 +59,9 @@ def test_fractions_have_no_likelihood(data):
 def test_glance_holds_plain_python_values(family, data):
     glance = cf.fit("y ~ x", data, family=family, weights="w", freq="f").glance()
     assert {key for key, value in glance.items() if type(value) not in (str, int, float, bool, type(None))} == set()
+
+
+def test_deviance_per_degree_of_freedom_is_rs():
+    fit = cf.fit("days_absent ~ .", cf.datasets.load("absenteeism"), family="poisson")
+    assert fit.glance()["deviance_dispersion"] == pytest.approx(6.735929, abs=1e-6)
+    assert cf.fit("y ~ x", {"y": [1, 3], "x": [0, 1]}, family="poisson").glance()["deviance_dispersion"] is None

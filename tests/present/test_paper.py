@@ -73,3 +73,13 @@ def test_coefficients_on_different_scales_share_no_row(data):
 def test_notes_say_what_the_numbers_rest_on(data):
     table = fitted(data, cluster="z", where="x > -1", freq="f").table()
     assert_mentions(table.notes[0], "clustered by z", "where x > -1", "freq f")
+
+
+@pytest.mark.parametrize("method", ["to_csv", "to_markdown", "to_latex", "to_html", "to_excel"])
+def test_pandas_options_keep_the_labels_or_are_refused(method, data):
+    write = getattr(fitted(data).table(), method)
+    written = write(index=False)
+    if method == "to_excel":
+        written = zipfile.ZipFile(io.BytesIO(written)).read("xl/sharedStrings.xml").decode()
+    assert "g: b vs a" in written
+    assert_mentions(refusal(lambda: write(header=False)), "header=", f"pandas.DataFrame(table).{method}")

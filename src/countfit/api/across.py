@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from numbers import Real
 from typing import Any, Literal
 
 from countfit.api.calling import numerical
@@ -11,9 +12,10 @@ from countfit.design.options import check_columns, check_flag, check_level, chec
 from countfit.diagnostics.overview import columns_table, spread_of
 from countfit.errors import CountfitError
 from countfit.inference import between
+from countfit.inference.folds import MAX_FOLDS
 from countfit.inference.nesting import require_same_rows
 from countfit.inference.records import Test
-from countfit.inference.validation import MAX_FOLDS, Validation, cross_validate
+from countfit.inference.validation import Validation, cross_validate
 from countfit.present.comparison import paper_table
 from countfit.present.description import Description, description
 from countfit.present.paper import PaperTable
@@ -42,7 +44,7 @@ def compare(
     exponentiate: bool = True,
     level: float = 0.95,
     ci: str = "wald",
-    cv: int | None = None,
+    cv: Any = None,
     cv_by: str | Literal[False] | None = None,
     seed: int | None = None,
 ) -> PaperTable:
@@ -51,6 +53,8 @@ def compare(
     `cv` adds the log score and the deviance from so many folds of cross-validation, the same for every fit; the
     numbers are in the table's `cross_validation`. Folds follow any fit's `time`, or else keep its clusters or random
     groups whole. `cv_by` names another column to keep whole, or is False for single rows. `seed` is 0 by default.
+
+    `cv` may instead name a column of fold labels, or be a scikit-learn splitter, whose groups `cv_by` names.
     """
     given: Sequence[Any] = fits
     if len(fits) == 1 and isinstance(fits[0], Mapping) and names is None:
@@ -79,8 +83,15 @@ def _validation(fits: dict[str, Fit], cv: Any, by: Any, seed: Any) -> Validation
         return None
     if not (by is None or by is False or isinstance(by, str)):
         raise CountfitError(f'cv_by must name a column, as in cv_by="clinic", or be False for single rows, not {by!r}.')
-    count, seed = check_whole("cv", cv, 2, MAX_FOLDS), None if seed is None else check_whole("seed", seed, 0)
-    return cross_validate({name: fit._fitted for name, fit in fits.items()}, count, by, seed)
+    if isinstance(cv, Real):
+        cv = check_whole("cv", cv, 2, MAX_FOLDS)
+    elif isinstance(cv, type) or not (isinstance(cv, str) or callable(getattr(cv, "split", None))):
+        raise CountfitError(
+            "cv must be a number of folds, the name of a column of fold labels, or a splitter such as KFold(5), not "
+            f"a {type(cv).__name__}."
+        )
+    seed = None if seed is None else check_whole("seed", seed, 0)
+    return cross_validate({name: fit._fitted for name, fit in fits.items()}, cv, by, seed)
 
 
 @numerical

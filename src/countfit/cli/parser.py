@@ -105,7 +105,12 @@ def _compare(parser: ArgumentParser) -> None:
     )
     add_model_options(parser, several_families=True)
     folds = parser.add_argument_group("cross-validation (--seed deals the folds)")
-    folds.add_argument("--cv", type=int, metavar="FOLDS", help="add the cross-validated log score and deviance")
+    folds.add_argument(
+        "--cv",
+        type=lambda text: int(text) if text.isdecimal() else text,
+        metavar="FOLDS",
+        help="add cross-validated scores: a number of folds, or a column of fold labels",
+    )
     by = folds.add_mutually_exclusive_group().add_argument
     by("--cv-by", metavar="COLUMN", help="hold its groups out whole (default: by --time, --cluster or random groups)")
     by("--cv-by-row", dest="cv_by", action="store_const", const=False, help="hold out single rows regardless")

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from countfit.data.columns import is_missing
 from countfit.design.groups import cluster_codes, levels_in_one_cluster, numbered, times
+from countfit.design.rows import Rows
 from countfit.errors import CountfitError, counted
 from countfit.formula import tree
 from countfit.numerics.arrays import Array
 from countfit.prediction.predict import Target
 
+MAX_FOLDS = 1_000
 # Beyond this, repeated rows are dealt out by multinomial draws and not one by one.
 _MOST_DEALT = 20_000_000
 
@@ -29,9 +33,16 @@ class Folds:
     units: Array | None
     seed: int = 0
     is_forward: bool = False
+    # In place of `places`, where the user gave the folds: a bit for each row to learn from, and for each to score.
+    given: tuple[Array, ...] = ()
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
         """How many copies of each row to learn from, and how many to score."""
+        if self.given:
+            for bits in self.given:
+                learned, held = self.copies * np.unpackbits(bits, axis=1, count=len(self.copies))
+                yield learned, held
+            return
         if self.places is None:
             yield from ((self.copies - held, held) for held in self._dealt())
             return
@@ -52,10 +63,17 @@ class Folds:
             left = left - held
 
 
-def make_folds(fits: Sequence[Target], count: int, by: str | bool | None, seed: int | None) -> Folds:
-    """`by` is a column, False for single rows, or None to follow what the fits say of how their rows depend."""
+def make_folds(fits: Sequence[Target], cv: Any, by: str | bool | None, seed: int | None) -> Folds:
+    """`cv` is a number of folds, a column that names each row's, or a splitter.
+
+    `by` is a column, False for single rows, or None to follow what the fits say of how their rows depend.
+    """
     rows = fits[0].rows
     copies = np.ones(len(rows), dtype=np.int64) if rows.freq is None else rows.freq.astype(np.int64)
+    if not isinstance(count := cv, int):
+        if seed is not None:
+            raise CountfitError("cv gives the folds, so there are none for seed to deal. Leave it out.")
+        return _as_given(fits, cv, by, copies)
     if by is None and (timed := [fit for fit in fits if fit.result.encoding.formula.time is not None]):
         if seed is not None:
             raise CountfitError("Folds in time order are not random, so they take no seed. Leave it out.")
@@ -73,6 +91,53 @@ def make_folds(fits: Sequence[Target], count: int, by: str | bool | None, seed: 
     _require_enough(n_units, count, "group", f" of {name}")
     places = (np.random.default_rng(seed).permutation(n_units) % count)[units]
     return Folds(count, f"with each of the {n_units:,} groups of {name} held out whole", copies, places, units)
+
+
+def _as_given(fits: Sequence[Target], cv: Any, by: str | bool | None, copies: Array) -> Folds:
+    rows, groupings = fits[0].rows, _groupings(fits, by)
+    # A splitter may score a row several times, and those scores are not independent.
+    units = _coarsest(groupings, 2)[1] if groupings else np.arange(len(rows))
+    splits: Iterator[Array]
+    if isinstance(cv, str):
+        labels, source = _groupings(fits, cv)[cv], f"column {cv!r}"
+        splits = (np.array([labels != fold, labels == fold]) for fold in range(labels.max() + 1))
+    else:
+        source, splits = type(cv).__name__, _splits(cv, rows, units if isinstance(by, str) else None)
+    given = []
+    for masks in islice(splits, MAX_FOLDS + 1):
+        learned, held = masks
+        if not (learned.any() and held.any()):
+            raise CountfitError(
+                f"A fold from {source} has no rows to learn from, or none to score. Give two or more folds with rows."
+            )
+        if (both := learned & held).any():
+            raise CountfitError(
+                f"A fold from {source} both learns from and scores {rows.selection.cite(both)}. Keep the two apart."
+            )
+        if isinstance(by, str) and np.bincount(units, learned)[units[held]].any():
+            raise CountfitError(
+                f"The folds from {source} split groups of {by!r}, which cv_by says to keep whole. Use folds that keep "
+                "them whole, as GroupKFold does, or leave cv_by out."
+            )
+        given.append(np.packbits(masks, axis=1))
+    if not 0 < len(given) <= MAX_FOLDS:
+        raise CountfitError(f"cv must give 1 to {MAX_FOLDS:,} folds, and {source} gives {'more' if given else 'none'}.")
+    return Folds(len(given), f"with folds from {source}", copies, None, units, given=tuple(given))
+
+
+def _splits(splitter: Any, rows: Rows, groups: Array | None) -> Iterator[Array]:
+    """For each of its folds, a mask of the rows to learn from and one of those to score."""
+    try:
+        for train, test in splitter.split(rows.selection.to_pandas().copy(), rows.y.copy(), groups):
+            masks = np.array([np.bincount(each, minlength=len(rows))[: len(rows)] > 0 for each in (train, test)])
+            if masks.sum() != len(train) + len(test):
+                raise ValueError("It must give positions among them, each at most once")
+            yield masks
+    except (TypeError, ValueError) as error:
+        raise CountfitError(
+            f"{type(splitter).__name__} cannot split the {counted(len(rows), 'fitted row')}. {str(error).rstrip('.')}. "
+            'Name any groups that it needs with cv_by=, or put the folds in a column and give cv="fold".'
+        ) from None
 
 
 def _groupings(fits: Sequence[Target], by: str | bool | None) -> dict[str, Array]:

@@ -61,6 +61,7 @@ def model_statistics(result: Result, rows: Rows) -> Statistics:
         "bic": math.log(result.nobs) * result.n_parameters - 2 * loglik if has_likelihood else None,
         "deviance": deviance if result.is_glm else None,
         "null_deviance": null_deviance if result.is_glm else None,
+        "deviance_dispersion": deviance / result.df_residual if result.is_glm and result.df_residual > 0 else None,
         "pearson_dispersion": result.pearson_dispersion,
         **dispersion,
         "lr_statistic": ratio_test.statistic if ratio_test else 0.0 if has_likelihood else None,

@@ -1,6 +1,7 @@
 """Cross-validation of several fits on the same folds."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,6 @@ from countfit.prediction.distribution import with_stand_in
 from countfit.prediction.predict import Target
 from countfit.prediction.scoring import deviances, held_out_scores
 
-MAX_FOLDS = 1_000
 SCORES = ("log_score", "deviance")
 
 
@@ -31,15 +31,15 @@ class Validation:
     is_binomial: bool
 
 
-def cross_validate(fits: dict[str, Target], count: int, by: str | bool | None, seed: int | None) -> Validation:
+def cross_validate(fits: dict[str, Target], cv: Any, by: str | bool | None, seed: int | None) -> Validation:
     targets = list(fits.values())
     for fit in targets:
         fit.rows.require_in_memory("Cross-validation", "actual_expected(new=...) judges a fit on other data. ")
-    folds, rows = make_folds(targets, count, by, seed), targets[0].rows
+    folds, rows = make_folds(targets, cv, by, seed), targets[0].rows
     is_binomial = all(fit.rows.trials is not None and have_same_trials(targets[0], fit) for fit in targets)
     positions, copies, scores, n_stopped = [], [], [], np.zeros(len(fits), dtype=int)
     rounds = iter(folds)
-    for _ in with_progress(range(count), "Cross-validation", targets[0].result.spec.progress):
+    for _ in with_progress(range(folds.count), "Cross-validation", targets[0].result.spec.progress):
         learned, held = next(rounds)
         if len(places := np.flatnonzero(held)):
             answers = [_one_round(name, fit, learned, places, is_binomial) for name, fit in fits.items()]
@@ -67,7 +67,7 @@ def cross_validate(fits: dict[str, Target], count: int, by: str | bool | None, s
     table["n_left_out"] = times_held[~kept].sum()
     table["n_impossible"] = (np.isinf(values).any(axis=1) & kept) @ times_held
     table["n_not_converged"] = n_stopped
-    return Validation(table, count, folds.description, is_binomial)
+    return Validation(table, folds.count, folds.description, is_binomial)
 
 
 def _has_probabilities(fit: Target) -> bool:

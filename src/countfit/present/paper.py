@@ -18,6 +18,8 @@ class PaperTable(pd.DataFrame):  # type: ignore[misc]
 
     `estimates` and `statistics` hold the unrounded numbers behind it, and `notes` the lines beneath it. A comparison
     with `cv` has those numbers in `cross_validation`.
+
+    No format numbers the rows, so pandas' ``index=False`` is accepted and keeps the column of labels.
     """
 
     _metadata = ["notes", "estimates", "statistics", "cross_validation", "_n_labels"]  # noqa: RUF012  As pandas asks.
@@ -47,22 +49,27 @@ class PaperTable(pd.DataFrame):  # type: ignore[misc]
     def _repr_html_(self) -> str:
         return as_html(Display("", [], [self._grid], notes=tuple(self.notes)))
 
-    def to_markdown(self, path: Any = None) -> str:
+    def to_markdown(self, path: Any = None, **options: Any) -> str:
+        _check_options("to_markdown", options)
         return _kept(path, formats.as_markdown(self._grid, self.notes))
 
-    def to_latex(self, path: Any = None) -> str:
+    def to_latex(self, path: Any = None, **options: Any) -> str:
+        _check_options("to_latex", options)
         return _kept(path, formats.as_latex(self._grid, self.notes))
 
-    def to_html(self, path: Any = None) -> str:
+    def to_html(self, path: Any = None, **options: Any) -> str:
+        _check_options("to_html", options)
         return _kept(
             path,
             self._repr_html_() if path is None else '<!doctype html>\n<meta charset="utf-8">\n' + self._repr_html_(),
         )
 
-    def to_csv(self, path: Any = None) -> str:
+    def to_csv(self, path: Any = None, **options: Any) -> str:
+        _check_options("to_csv", options)
         return _kept(path, formats.as_csv(self._grid))
 
-    def to_excel(self, path: Any = None) -> bytes:
+    def to_excel(self, path: Any = None, **options: Any) -> bytes:
+        _check_options("to_excel", options)
         content = formats.as_excel(self._grid, self.notes)
         if path is not None:
             write_atomically(path, content)
@@ -83,6 +90,14 @@ class PaperTable(pd.DataFrame):  # type: ignore[misc]
             )
         writers[suffix](path)
         return as_path(path)
+
+
+def _check_options(method: str, options: dict[str, Any]) -> None:
+    if others := [name for name in options if name != "index"]:
+        raise CountfitError(
+            f"This table lays itself out, so {method} takes no {others[0]}=. For pandas' options, use "
+            f"pandas.DataFrame(table).{method}(...), or table.estimates for the unrounded numbers."
+        )
 
 
 def _kept(path: Any, text: str) -> str:
