@@ -130,6 +130,7 @@ METHODS = {
     "anova": lambda fit, _: fit.anova(),
     "test_dispersion": lambda fit, _: fit.test_dispersion(),
     "test_zeros": lambda fit, _: fit.test_zeros(),
+    "versus_linear": lambda fit, _: fit.versus_linear().statistics.to_numpy(float),
     "check": lambda fit, _: fit.check(),
     "plot": lambda fit, _: fit.plot("rootogram"),
     "code": lambda fit, _: fit.code(),

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from countfit.api.calling import numerical
 from countfit.api.model import Fit, alike, checked
+from countfit.data.columns import Factor
 from countfit.data.sources import as_table
 from countfit.design.options import check_columns, check_flag, check_level, check_whole
 from countfit.diagnostics.overview import columns_table, spread_of
@@ -95,17 +96,35 @@ def _validation(fits: dict[str, Fit], cv: Any, by: Any, seed: Any) -> Validation
 
 
 @numerical
-def describe(data: Any, outcome: str | None = None, by: str | Sequence[str] | None = None) -> Description:
+def describe(
+    data: Any,
+    outcome: str | None = None,
+    by: str | Sequence[str] | None = None,
+    *,
+    against: str | None = None,
+    bands: Any = None,
+    exposure: str | None = None,
+) -> Description:
     """Summarise a table: its columns and which could be counts or, given an `outcome`, its spread in each group.
 
     It prints with a histogram of the outcome, or of the likeliest count, and its `plot` draws one for each group.
+
+    `against` splits the groups by a predictor too, and `plot` then draws the counts along it. Numbers and dates with
+    many values are cut into ten bands; `bands` is another number, or a list of edges. `exposure` adds each group's
+    rate, and puts rates in that plot.
     """
     table, groups = as_table(data), () if by is None else check_columns("by", by)
-    if outcome is not None and not isinstance(outcome, str):
-        raise CountfitError(f'outcome must name one column, as in outcome="visits", not a {type(outcome).__name__}.')
-    if groups and outcome is None:
-        raise CountfitError("by splits an outcome into groups, so it needs outcome= too.")
+    for option, name in {"outcome": outcome, "against": against, "exposure": exposure}.items():
+        if name is not None and not isinstance(name, str):
+            raise CountfitError(f'{option} must name one column, as in {option}="visits", not a {type(name).__name__}.')
+    if outcome is None and (groups or against is not None or exposure is not None):
+        raise CountfitError("by, against and exposure are about one outcome, so they need outcome= too.")
+    if against in groups:
+        raise CountfitError(f"{against!r} is in both by and against. Keep one of the two.")
+    if bands is not None and (against is None or isinstance(table.specimen(against), Factor)):
+        raise CountfitError("bands cuts the numbers or dates that against names. Name some, or leave bands out.")
     columns = columns_table(table) if outcome is None else None
     if columns is not None and columns["likely_count"].notna().any():
         outcome = columns["column"][columns["likely_count"].idxmin()]
-    return description(table.n_rows, columns, None if outcome is None else spread_of(table, outcome, groups))
+    spread = None if outcome is None else spread_of(table, outcome, groups, against, bands, exposure)
+    return description(table.n_rows, columns, spread)

@@ -31,6 +31,7 @@ from countfit.diagnostics.dispersion import DispersionTest, dispersion_test
 from countfit.diagnostics.exposure import ExposureTest, exposure_test
 from countfit.diagnostics.frequencies import MAX_COUNT, ZerosTest, frequencies, zeros_test
 from countfit.diagnostics.influence import influence
+from countfit.diagnostics.linear import versus_linear
 from countfit.errors import CountfitError
 from countfit.findings import Finding
 from countfit.inference import groups
@@ -55,6 +56,7 @@ from countfit.present.comparison import Entry, paper_table
 from countfit.present.display import display_of
 from countfit.present.factors import experience_table, rating_table
 from countfit.present.html import write_report
+from countfit.present.linear import LinearComparison, linear_table
 from countfit.present.methods import reading_code, reproducing_code
 from countfit.present.paper import PaperTable
 from countfit.present.prose import Prose, explanation
@@ -288,6 +290,14 @@ class Fit(Predicting):
     def influence(self) -> pd.DataFrame:
         """The leverage and Cook's distance of each fitted row."""
         return influence(self._fitted)
+
+    @numerical
+    def versus_linear(self, level: float = 0.95) -> LinearComparison:
+        """This fit beside least squares on the count and on log(count + 1), with the same rows and terms.
+
+        It shows coefficients, negative predictions and the spread that each model assumes, and has a `plot`.
+        """
+        return linear_table(self._result, versus_linear(self._fitted, check_level(level)))
 
     @numerical
     def plot(

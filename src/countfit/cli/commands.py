@@ -16,7 +16,14 @@ from countfit.cli.sources import read_data
 
 def describe(arguments: Namespace) -> str:
     check_outputs([arguments.data], arguments.plot)
-    described = cf.describe(read_data(arguments), arguments.outcome, column_list(arguments.by))
+    described = cf.describe(
+        read_data(arguments),
+        arguments.outcome,
+        column_list(arguments.by),
+        against=arguments.against,
+        bands=arguments.bands,
+        exposure=arguments.exposure,
+    )
     save_picture(arguments.plot, described.plot)
     return repr(described)
 

@@ -89,6 +89,12 @@ def residual_cloud(fitted: Target) -> Residuals:
     return Residuals(kind, means, values, _thinned(np.abs(values)), _by_mean(means, values))
 
 
+def linear_cloud(expected: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+    """The rows to draw, and the mean of the linear and of the count model in groups along the linear one."""
+    linear, count = expected["linear"].to_numpy(), expected["count"].to_numpy()
+    return expected.iloc[_thinned(np.abs(linear - np.median(linear)))], _by_mean(linear, count)
+
+
 def _thinned(importance: Array, size: int = _POINTS) -> Array:
     if len(importance) <= max(size, 20):
         return np.arange(len(importance))
@@ -102,7 +108,7 @@ def _by_mean(means: Array, *others: Array) -> Array:
     cuts = np.unique(
         np.quantile(means, np.linspace(0, 1, int(np.clip(len(means) // 25, 5, 16)) + 1)[1:-1], method="higher")
     )
-    groups = np.searchsorted(cuts * (1 - 1e-9), means)
+    groups = np.searchsorted(cuts - 1e-9 * np.abs(cuts), means)
     sizes = np.bincount(groups)
     return np.array([np.bincount(groups, values)[sizes > 0] / sizes[sizes > 0] for values in (means, *others)])
 

@@ -11,14 +11,18 @@ import pandas as pd
 from countfit.data.columns import Column, Factor, as_factor, is_missing, level_name
 from countfit.data.table import Selection, Table
 from countfit.design.groups import combined
-from countfit.design.values import amounts
-from countfit.errors import CountfitError
+from countfit.design.model_formula import column_option
+from countfit.design.values import amounts, subject
+from countfit.diagnostics.against import Cloud, cloud_of, predictor
+from countfit.errors import CountfitError, listed
 from countfit.formula import tree
+from countfit.formula.evaluate import columns_in
 from countfit.numerics.arrays import Array
 
 _BARS, _FINE_BARS, _MOST_GROUPS = 16, 64, 200
 RANGE = ("min", "lower_quartile", "median", "upper_quartile", "max")
 MOMENTS = ("mean", "variance", "variance_to_mean", "zeros", "poisson_zeros")
+RATES = ("events", "exposure", "rate")
 _COUNT_WORDS = ("count", "num", "n_", "events", "cases", "claims", "visits", "days", "deaths", "total")
 _OTHER_WORDS = ("id", "year", "code", "age", "month", "day", "hour", "zip", "rating", "score")
 
@@ -95,21 +99,31 @@ class Histogram:
 @dataclass(frozen=True)
 class Spread:
     outcome: str
+    # With a `cloud`, its predictor comes last.
     by: tuple[str, ...]
-    # A row for each group, or one for all rows: its levels, its number of rows, `RANGE` and `MOMENTS`.
+    # A row for each group, or one for all rows: its levels, its number of rows, `RANGE`, `MOMENTS` and any `RATES`.
     groups: pd.DataFrame
     # The label of each bar of a histogram that is short enough to print, and its number of rows.
     histogram: dict[str, int]
     fine: Histogram
+    exposure: str | None
+    cloud: Cloud | None
 
 
-def spread_of(table: Table, outcome: str, by: tuple[str, ...]) -> Spread:
-    table.prepare([outcome, *by])
+def spread_of(
+    table: Table, outcome: str, by: tuple[str, ...], against: str | None, bands: Any, exposure: str | None
+) -> Spread:
+    table.prepare([outcome, *by, *filter(None, [against])])
     selection = Selection(table)[~is_missing(table.column(outcome))]
     if not len(selection):
         raise CountfitError(f"Column {outcome!r} has no values. Choose another outcome.")
+    selection, sizes = (
+        (selection, np.ones(len(selection))) if exposure is None else _exposed(selection, outcome, exposure)
+    )
     y = amounts(tree.name(outcome), selection, "counts")
     factors = [as_factor(selection.column(name)) for name in by]
+    if along := None if against is None else predictor(selection, against, bands):
+        by, factors = (*by, along.name), [*factors, along.factor]
     codes = (
         pd.factorize(combined([factor.codes.astype(np.intp) + 1 for factor in factors]))[0]
         if by
@@ -117,21 +131,41 @@ def spread_of(table: Table, outcome: str, by: tuple[str, ...]) -> Spread:
     )
     if codes.max() >= _MOST_GROUPS:
         raise CountfitError(
-            f"by makes {codes.max() + 1:,} groups, and the most is {_MOST_GROUPS}. Choose columns of categories."
+            f"There are {codes.max() + 1:,} groups of {listed(list(by))}, and the most is {_MOST_GROUPS}. Choose "
+            "columns with fewer categories. A number goes in against=."
         )
-    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    members = np.split(np.argsort(codes.astype(np.int16), kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     members.sort(key=lambda rows: [factor.codes[rows[0]] % (len(factor.levels) + 1) for factor in factors])
     samples, lines = [y[rows] for rows in members], []
+    names = RANGE + MOMENTS + (() if exposure is None else RATES)
     for rows, sample in zip(members, samples, strict=True):
         facts = _summary(sample)
         facts["variance_to_mean"] = facts["variance"] / facts["mean"] if facts["mean"] else math.nan
-        facts["poisson_zeros"] = len(rows) * math.exp(-facts["mean"])
+        facts["events"], facts["exposure"] = sample.sum(dtype=float), sizes[rows].sum()
+        facts["rate"] = facts["events"] / facts["exposure"]
+        facts["poisson_zeros"] = np.exp(-facts["rate"] * sizes[rows]).sum()
         levels = [(*factor.levels, None)[factor.codes[rows[0]]] for factor in factors]
-        lines.append([*levels, len(rows), *(facts[name] for name in RANGE + MOMENTS)])
-    groups = pd.DataFrame(lines, columns=[*by, "rows", *RANGE, *MOMENTS])
+        lines.append([*levels, len(rows), *(facts[name] for name in names)])
+    groups = pd.DataFrame(lines, columns=[*by, "rows", *names])
     span, is_whole = np.quantile(y, [0.0, 0.99], method="higher").tolist(), bool((y == np.rint(y)).all())
     coarse, fine = _histogram([y], span, is_whole, _BARS), _histogram(samples, span, is_whole, _FINE_BARS)
-    return Spread(outcome, by, groups, _labelled(coarse), fine)
+    cloud = None if along is None else cloud_of(along, y, sizes, members)
+    return Spread(outcome, by, groups, _labelled(coarse), fine, exposure, cloud)
+
+
+def _exposed(selection: Selection, outcome: str, exposure: str) -> tuple[Selection, Array]:
+    """As in a fit, a row is left out if its exposure is missing, or if it has neither exposure nor events."""
+    node = column_option("exposure", exposure, selection.table)
+    for name in columns_in(node, selection.table):
+        selection = selection[~is_missing(selection.column(name))]
+    if not len(selection) or not (sizes := amounts(node, selection, "exposures")).any():
+        raise CountfitError(f"{subject(node)} gives no exposure to any row with a count. Choose another.")
+    if (impossible := (sizes == 0) & (amounts(tree.name(outcome), selection, "counts") > 0)).any():
+        raise CountfitError(
+            f"{subject(node)} says there was no exposure, yet events were counted in {selection.cite(impossible)}.\n"
+            "Correct those rows, or leave them out."
+        )
+    return selection[sizes > 0], sizes[sizes > 0]
 
 
 def _histogram(samples: list[Array], span: list[float], is_whole: bool, most: int) -> Histogram:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 from matplotlib.transforms import Bbox
 
 from countfit.errors import CountfitError
@@ -58,17 +58,28 @@ def short(text: str, most: int = 48) -> str:
     return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
-def label(ax: Axes, title: str, x: str, y: str) -> None:
+def label(ax: Axes, title: str, x: str, y: str, key: str = "") -> None:
     # Matplotlib's own wrapping would read dollar signs as mathematics.
     title = textwrap.fill(short(title, 90), 48)
-    ax.set_title(title, loc="left", fontsize=11, fontweight="bold", color=INK, parse_math=False)
+    ax.set_title(
+        title, loc="left", fontsize=11, fontweight="bold", color=INK, parse_math=False, pad=20 if key else None
+    )
+    if key:
+        ax.annotate(key, (0, 1), (0, 6), xycoords="axes fraction", textcoords="offset points", fontsize=9, color=GREY)
     ax.set_xlabel(short(x, 80), fontsize=10, color=INK, parse_math=False)
     ax.set_ylabel(short(y, 52), fontsize=10, color=INK, parse_math=False)
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str | None = None) -> None:
+def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], title: str | None = None, **place: Any) -> None:
     key = ax.legend(
-        handles, ["-"] * len(names), edgecolor="none", framealpha=0.85, fontsize=9, title_fontsize=9, alignment="left"
+        handles,
+        ["-"] * len(names),
+        edgecolor="none",
+        framealpha=0.85,
+        fontsize=9,
+        title_fontsize=9,
+        alignment="left",
+        **place,
     )
     # Given to the constructor, a name that starts with an underscore would be dropped.
     for text, name in zip(key.get_texts(), names, strict=True):
@@ -113,6 +124,43 @@ def name_points(ax: Axes, x: Any, y: Any, names: Sequence[str]) -> None:
             color=INK,
             parse_math=False,
         )
+
+
+def name_levels(ax: Axes, levels: Sequence[str]) -> None:
+    names = [short(level, 24) for level in levels]
+    tilt: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(names) * (max(map(len, names)) + 2) > 64 else {}
+    ax.set_xticks(range(len(names)), names, parse_math=False, **tilt)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+
+
+def fit_tail(ax: Axes, which: str, values: Any) -> str:
+    """Where a long tail would squash the rest, a scale that is even near 0 and then a log. Gives a label's end."""
+    axis, values = ax.xaxis if which == "x" else ax.yaxis, np.asarray(values)
+    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=not (values % 1).any()))
+    positive, words = values[values > 0], ""
+    if len(positive) and values.min() >= 0 and values.max() > 12 * np.quantile(positive, 0.75):
+        even = 10 ** np.floor(np.log10(np.quantile(positive, 0.1)))
+        (ax.set_xscale if which == "x" else ax.set_yscale)("asinh", linear_width=even)
+        decades = even * 10 ** np.arange(np.log10(values.max() / even) + 1)
+        ticks = np.outer(decades, [1, 2, 5] if len(decades) < 5 else [1]).ravel()
+        axis.set_ticks([0, *ticks[ticks < 1.2 * values.max()]])
+        axis.set_minor_locator(NullLocator())
+        words = " (compressed scale)"
+    # A year takes no comma.
+    form = ",.10g" if values.max() > 9999 else ".10g"
+    axis.set_major_formatter(FuncFormatter(lambda value, _: format(value, form)))
+    return words
+
+
+def apart(values: Any, seed: int) -> Any:
+    """Whole numbers moved a little, so that ties can be seen. None could be taken for its neighbour."""
+    return values if (values % 1).any() else values + np.random.default_rng(seed).uniform(-0.18, 0.18, len(values))
+
+
+def scatter(ax: Axes, x: Any, y: Any, sizes: Any = None, colour: Any = BLUE) -> Any:
+    is_crowd = len(x) > 500
+    sizes = (9 if is_crowd else 18) if sizes is None else sizes
+    return ax.scatter(x, y, sizes, color=colour, alpha=0.35 if is_crowd else 0.6, linewidths=0, rasterized=is_crowd)
 
 
 def log_scale(ax: Axes, which: str, values: Any) -> None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from countfit.diagnostics.overview import MOMENTS, RANGE, Spread
+from countfit.diagnostics.overview import MOMENTS, RANGE, RATES, Spread
 from countfit.errors import CountfitError, counted, listed
 from countfit.numerics.rounding import number
 from countfit.present.display import Display, Grid
@@ -34,12 +34,13 @@ class Description(pd.DataFrame):  # type: ignore[misc]
     _metadata = ["likely_counts", "outcome", "histogram", "_display", "_spread"]  # noqa: RUF012  As pandas asks.
 
     def plot(self, ax: Any = None) -> "Figure":
-        """A Matplotlib figure, new or that of `ax`: a histogram of the outcome in each group."""
+        """A Matplotlib figure, new or that of `ax`: the outcome along `against`, or else its histograms."""
         from countfit.present.histogram import plot_spread  # Matplotlib takes a third of a second to load.
+        from countfit.present.strips import plot_cloud
 
         if self._spread is None:
             raise CountfitError("No column looks like a count, so there is none to draw. Name one with outcome=.")
-        return plot_spread(self._spread, ax)
+        return (plot_spread if self._spread.cloud is None else plot_cloud)(self._spread, ax)
 
     def __repr__(self) -> str:
         return as_text(self._display)
@@ -73,9 +74,17 @@ def description(n_rows: int, columns: pd.DataFrame | None, spread: Spread | None
             [name, "#" * round(_BAR_WIDTH * size / tallest) or "." * (size > 0), f"{size:,}"]
             for name, size in spread.histogram.items()
         ]
+        claim = "Poisson counts have a variance equal to their mean."
+        if spread.exposure is not None:
+            grids.append(
+                _grid(f"The rate of {spread.outcome} per unit of {spread.exposure}.", levels, facts[list(RATES)])
+            )
+            claim = "Unequal exposures raise the variance of Poisson counts above their mean. The zeros allow for them."
+            if n_left_out := n_rows - int(facts["rows"].sum()):
+                notes.append(f"Left out: {counted(n_left_out, 'row')} without a count or an exposure.")
         grids += [
             _grid(f"The range of {spread.outcome}, and its quartiles.", levels, facts[["rows", *RANGE]]),
-            _grid("Poisson counts have a variance equal to their mean.", levels, facts[list(MOMENTS)]),
+            _grid(claim, levels, facts[list(MOMENTS)]),
             Grid("", [spread.outcome, "", "Rows"], bars, 2),
         ]
     table = Description(spread.groups if columns is None and spread is not None else columns)

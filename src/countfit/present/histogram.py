@@ -18,7 +18,9 @@ def plot_spread(spread: Spread, given: Any) -> Figure:
     """Groups lie one above another on the same scales, as shares, so that small ones can be compared with large."""
     bars, n_groups = spread.fine, len(spread.groups)
     if n_groups > _MOST_GROUPS:
-        raise CountfitError(f"by makes {n_groups} groups, and {_MOST_GROUPS} can be drawn. Choose fewer.")
+        raise CountfitError(
+            f"by makes {n_groups} groups, and {_MOST_GROUPS} can be drawn. Choose fewer, or use against=."
+        )
     ax, totals = axes_for(given, max(4.0, 1.2 + 0.9 * n_groups)), bars.sizes.sum(axis=1)
     heights = bars.sizes / totals[:, None] if spread.by else bars.sizes
     # Above each group's bars is room for its name.

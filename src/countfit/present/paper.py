@@ -1,7 +1,7 @@
 """A table that is ready for a paper."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -32,7 +32,7 @@ class PaperTable(pd.DataFrame):  # type: ignore[misc]
         estimates: pd.DataFrame,
         statistics: pd.DataFrame | None = None,
         cross_validation: pd.DataFrame | None = None,
-    ) -> "PaperTable":
+    ) -> Self:
         table = cls([row[1:] for row in grid.rows], index=[row[0] for row in grid.rows], columns=grid.header[1:])
         table.index.name, table._n_labels, table.notes = grid.header[0] or None, grid.n_labels, notes
         table.estimates, table.statistics, table.cross_validation = estimates, statistics, cross_validation

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -25,12 +26,16 @@ from countfit.present.canvas import (
     MARKERS,
     ORANGE,
     PALE,
+    apart,
     axes_for,
     figure_of,
+    fit_tail,
     label,
     legend,
     log_scale,
+    name_levels,
     name_points,
+    scatter,
     short,
 )
 from countfit.present.display import by_part, capitalised, is_baseline
@@ -199,7 +204,7 @@ def frequencies(
 def residuals(fitted: Target, given: Any) -> Axes:
     cloud, ax = fitted.on_pool(curves.residual_cloud), axes_for(given)
     means = cloud.means[cloud.shown]
-    points = _scatter(ax, means, cloud.values[cloud.shown])
+    points = scatter(ax, means, cloud.values[cloud.shown])
     (line,) = ax.plot(*cloud.trend, color=ORANGE, linewidth=2, marker="o", markersize=3.5)
     ax.axhline(0, color=INK, linewidth=0.9)
     if means.min() > 0 and means.max() > 20 * means.min():
@@ -214,10 +219,28 @@ def residuals(fitted: Target, given: Any) -> Axes:
     return ax
 
 
-def _scatter(ax: Axes, x: Any, y: Any, sizes: Any = None) -> Any:
-    is_crowd = len(x) > 500
-    sizes = (9 if is_crowd else 18) if sizes is None else sizes
-    return ax.scatter(x, y, sizes, color=BLUE, alpha=0.35 if is_crowd else 0.6, linewidths=0, rasterized=is_crowd)
+def against_linear(expected: pd.DataFrame, given: Any, outcome: str, family: str) -> Figure:
+    (shown, trend), ax = curves.linear_cloud(expected), axes_for(given, 4.4)
+    scale, ends = fit_tail(ax, "y", shown["observed"]), (shown["linear"].min(), shown["linear"].max())
+    scatter(ax, shown["linear"], apart(shown["observed"].to_numpy(), 0))
+    handles: list[Any] = [
+        *ax.plot(along := np.linspace(*ends, 200), along, color=INK, linewidth=1.6, linestyle="--"),
+        *ax.plot(*trend, color=ORANGE, linewidth=2, marker="o", markersize=3.5),
+    ]
+    names = ["Linear", f"{family}, in groups of rows"]
+    if ends[0] < -1e-9 * ends[1]:
+        handles.append(ax.axvspan(ends[0], 0, color="#ececec", zorder=0))
+        names.append("A negative count is expected")
+    legend(ax, handles, names)
+    key = f"Dots: {'a sample of ' * (len(shown) < len(expected))}rows, jittered."
+    label(
+        ax,
+        "The counts against a linear model",
+        f"{short(outcome, 40)} that the linear model expects",
+        short(outcome, 32) + scale,
+        key,
+    )
+    return figure_of(ax)
 
 
 def qq(fitted: Target, given: Any) -> Axes:
@@ -258,7 +281,7 @@ def variance(fitted: Target, given: Any) -> Axes:
 def influence(fitted: Target, given: Any, *, name_rows: bool = True) -> Axes:
     rows, ax = curves.influence_cloud(fitted), axes_for(given)
     largest = rows["distance"].max()
-    _scatter(ax, rows["leverage"], rows["pearson"], 6 + 160 * rows["distance"] / (largest or 1.0))
+    scatter(ax, rows["leverage"], rows["pearson"], 6 + 160 * rows["distance"] / (largest or 1.0))
     ax.axhline(0, color=INK, linewidth=0.9)
     ax.margins(0.1)
     # In a balanced design the leverages differ only by rounding, which the axis must not magnify.
@@ -285,13 +308,10 @@ def effect(fitted: Target, given: Any, variable: Any, by: Any, level: float) -> 
             elif x.dtype.kind in "iu":
                 ax.xaxis.set_major_locator(MaxNLocator(integer=True))
             continue
-        names = [short(value_name(value), 24) for value in x]
         dodged = np.arange(len(x)) + (place - (n_lines - 1) / 2) * min(0.16, 0.7 / n_lines)
         ax.vlines(dodged, table["conf_low"], table["conf_high"], color=colour, linewidth=1.8)
         handles += ax.plot(dodged, table["estimate"], MARKERS[place], color=colour, markersize=6)
-        tilt: dict[str, Any] = {"rotation": 45, "ha": "right"} if len(x) * (max(map(len, names)) + 2) > 64 else {}
-        ax.set_xticks(range(len(x)), names, parse_math=False, **tilt)
-        ax.set_xlim(-0.6, len(x) - 0.4)
+        name_levels(ax, [value_name(value) for value in x])
     if found.by is not None:
         legend(
             ax,
