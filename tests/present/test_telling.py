@@ -171,3 +171,12 @@ def test_the_report_withholds_the_readers_rows_and_its_code_runs(tmp_path, monke
     assert "row 22" not in page
     exec(unescape(re.search("<pre>(.*)</pre>", page, re.DOTALL)[1]), names := {})
     assert_allclose(names["fit"].coef, np.log(2))
+
+
+def test_a_wide_model_draws_its_effect_from_fewer_values():
+    generator = np.random.default_rng(0)
+    table = {f"x{place}": generator.normal(size=400) for place in range(101)}
+    fit = cf.fit("y ~ .", table | {"y": generator.poisson(np.exp(1 + 0.5 * table["x0"]))}, family="poisson")
+    x, y = fit.plot("effect", variable="x0").axes[0].lines[0].get_data()
+    assert len(x) < 20
+    assert y == pytest.approx([fit.predict(table | {"x0": np.full(400, value)}).mean() for value in x])

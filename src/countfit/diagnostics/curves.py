@@ -14,6 +14,7 @@ from countfit.design.scenarios import Input, Scenarios
 from countfit.diagnostics.influence import leverage_and_distance
 from countfit.errors import CountfitError
 from countfit.formula import operators
+from countfit.formula.tree import Name
 from countfit.inference.margins import margins
 from countfit.inference.story import rate_unit
 from countfit.numerics.arrays import Array
@@ -22,7 +23,7 @@ from countfit.prediction.predict import Target
 from countfit.prediction.residuals import residuals
 
 _BARS, _POINTS, _ROWS = 64, 3_000, 40_000
-_MOST_LINES, _MOST_LEVELS = 7, 60
+_MOST_LINES, _MOST_LEVELS, _WIDE = 7, 60, 100
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,10 @@ def effect(fitted: Target, variable: Any, by: Any, level: float) -> Effect:
                 f"{each.name!r} has more than {most} levels, too many to draw. Use margins(by={each.name!r})."
             )
     per = rate_unit(result, rows)
-    at = {} if chosen.levels is not None else {chosen.name: _grid(rows.selection.column(chosen.name), 0.005, 40)}
+    # Each value costs a pass over every column, and a straight term's curve is too gentle to need many.
+    is_wide = len(result.parameters) > _WIDE
+    size = 14 if is_wide and all(isinstance(result.encoding.variables[key].node, Name) for key in chosen.keys) else 40
+    at = {} if chosen.levels is not None else {chosen.name: _grid(rows.selection.column(chosen.name), 0.005, size)}
     lines = {}
     values = [None] if partner is None else partner.levels or _grid(rows.selection.column(partner.name), 0.1, 3)
     for value in values:
