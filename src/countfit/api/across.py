@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from numbers import Real
 from typing import Any, Literal
 
 from countfit.api.calling import numerical
 from countfit.api.model import Fit, alike, checked
+from countfit.data.columns import Factor
 from countfit.data.sources import as_table
 from countfit.design.options import check_columns, check_flag, check_level, check_whole
 from countfit.diagnostics.overview import columns_table, spread_of
 from countfit.errors import CountfitError
 from countfit.inference import between
+from countfit.inference.folds import MAX_FOLDS
 from countfit.inference.nesting import require_same_rows
 from countfit.inference.records import Test
-from countfit.inference.validation import MAX_FOLDS, Validation, cross_validate
+from countfit.inference.validation import Validation, cross_validate
 from countfit.present.comparison import paper_table
 from countfit.present.description import Description, description
 from countfit.present.paper import PaperTable
@@ -42,7 +45,7 @@ def compare(
     exponentiate: bool = True,
     level: float = 0.95,
     ci: str = "wald",
-    cv: int | None = None,
+    cv: Any = None,
     cv_by: str | Literal[False] | None = None,
     seed: int | None = None,
 ) -> PaperTable:
@@ -51,6 +54,8 @@ def compare(
     `cv` adds the log score and the deviance from so many folds of cross-validation, the same for every fit; the
     numbers are in the table's `cross_validation`. Folds follow any fit's `time`, or else keep its clusters or random
     groups whole. `cv_by` names another column to keep whole, or is False for single rows. `seed` is 0 by default.
+
+    `cv` may instead name a column of fold labels, or be a scikit-learn splitter, whose groups `cv_by` names.
     """
     given: Sequence[Any] = fits
     if len(fits) == 1 and isinstance(fits[0], Mapping) and names is None:
@@ -79,22 +84,47 @@ def _validation(fits: dict[str, Fit], cv: Any, by: Any, seed: Any) -> Validation
         return None
     if not (by is None or by is False or isinstance(by, str)):
         raise CountfitError(f'cv_by must name a column, as in cv_by="clinic", or be False for single rows, not {by!r}.')
-    count, seed = check_whole("cv", cv, 2, MAX_FOLDS), None if seed is None else check_whole("seed", seed, 0)
-    return cross_validate({name: fit._fitted for name, fit in fits.items()}, count, by, seed)
+    if isinstance(cv, Real):
+        cv = check_whole("cv", cv, 2, MAX_FOLDS)
+    elif isinstance(cv, type) or not (isinstance(cv, str) or callable(getattr(cv, "split", None))):
+        raise CountfitError(
+            "cv must be a number of folds, the name of a column of fold labels, or a splitter such as KFold(5), not "
+            f"a {type(cv).__name__}."
+        )
+    seed = None if seed is None else check_whole("seed", seed, 0)
+    return cross_validate({name: fit._fitted for name, fit in fits.items()}, cv, by, seed)
 
 
 @numerical
-def describe(data: Any, outcome: str | None = None, by: str | Sequence[str] | None = None) -> Description:
+def describe(
+    data: Any,
+    outcome: str | None = None,
+    by: str | Sequence[str] | None = None,
+    *,
+    against: str | None = None,
+    bands: Any = None,
+    exposure: str | None = None,
+) -> Description:
     """Summarise a table: its columns and which could be counts or, given an `outcome`, its spread in each group.
 
     It prints with a histogram of the outcome, or of the likeliest count, and its `plot` draws one for each group.
+
+    `against` splits the groups by a predictor too, and `plot` then draws the counts along it. Numbers and dates with
+    many values are cut into ten bands; `bands` is another number, or a list of edges. `exposure` adds each group's
+    rate, and puts rates in that plot.
     """
     table, groups = as_table(data), () if by is None else check_columns("by", by)
-    if outcome is not None and not isinstance(outcome, str):
-        raise CountfitError(f'outcome must name one column, as in outcome="visits", not a {type(outcome).__name__}.')
-    if groups and outcome is None:
-        raise CountfitError("by splits an outcome into groups, so it needs outcome= too.")
+    for option, name in {"outcome": outcome, "against": against, "exposure": exposure}.items():
+        if name is not None and not isinstance(name, str):
+            raise CountfitError(f'{option} must name one column, as in {option}="visits", not a {type(name).__name__}.')
+    if outcome is None and (groups or against is not None or exposure is not None):
+        raise CountfitError("by, against and exposure are about one outcome, so they need outcome= too.")
+    if against in groups:
+        raise CountfitError(f"{against!r} is in both by and against. Keep one of the two.")
+    if bands is not None and (against is None or isinstance(table.specimen(against), Factor)):
+        raise CountfitError("bands cuts the numbers or dates that against names. Name some, or leave bands out.")
     columns = columns_table(table) if outcome is None else None
     if columns is not None and columns["likely_count"].notna().any():
         outcome = columns["column"][columns["likely_count"].idxmin()]
-    return description(table.n_rows, columns, None if outcome is None else spread_of(table, outcome, groups))
+    spread = None if outcome is None else spread_of(table, outcome, groups, against, bands, exposure)
+    return description(table.n_rows, columns, spread)

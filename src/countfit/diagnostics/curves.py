@@ -14,6 +14,7 @@ from countfit.design.scenarios import Input, Scenarios
 from countfit.diagnostics.influence import leverage_and_distance
 from countfit.errors import CountfitError
 from countfit.formula import operators
+from countfit.formula.tree import Name
 from countfit.inference.margins import margins
 from countfit.inference.story import rate_unit
 from countfit.numerics.arrays import Array
@@ -22,7 +23,7 @@ from countfit.prediction.predict import Target
 from countfit.prediction.residuals import residuals
 
 _BARS, _POINTS, _ROWS = 64, 3_000, 40_000
-_MOST_LINES, _MOST_LEVELS = 7, 60
+_MOST_LINES, _MOST_LEVELS, _WIDE = 7, 60, 100
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,12 @@ def residual_cloud(fitted: Target) -> Residuals:
     return Residuals(kind, means, values, _thinned(np.abs(values)), _by_mean(means, values))
 
 
+def linear_cloud(expected: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+    """The rows to draw, and the mean of the linear and of the count model in groups along the linear one."""
+    linear, count = expected["linear"].to_numpy(), expected["count"].to_numpy()
+    return expected.iloc[_thinned(np.abs(linear - np.median(linear)))], _by_mean(linear, count)
+
+
 def _thinned(importance: Array, size: int = _POINTS) -> Array:
     if len(importance) <= max(size, 20):
         return np.arange(len(importance))
@@ -102,7 +109,7 @@ def _by_mean(means: Array, *others: Array) -> Array:
     cuts = np.unique(
         np.quantile(means, np.linspace(0, 1, int(np.clip(len(means) // 25, 5, 16)) + 1)[1:-1], method="higher")
     )
-    groups = np.searchsorted(cuts * (1 - 1e-9), means)
+    groups = np.searchsorted(cuts - 1e-9 * np.abs(cuts), means)
     sizes = np.bincount(groups)
     return np.array([np.bincount(groups, values)[sizes > 0] / sizes[sizes > 0] for values in (means, *others)])
 
@@ -168,7 +175,10 @@ def effect(fitted: Target, variable: Any, by: Any, level: float) -> Effect:
                 f"{each.name!r} has more than {most} levels, too many to draw. Use margins(by={each.name!r})."
             )
     per = rate_unit(result, rows)
-    at = {} if chosen.levels is not None else {chosen.name: _grid(rows.selection.column(chosen.name), 0.005, 40)}
+    # Each value costs a pass over every column, and a straight term's curve is too gentle to need many.
+    is_wide = len(result.parameters) > _WIDE
+    size = 14 if is_wide and all(isinstance(result.encoding.variables[key].node, Name) for key in chosen.keys) else 40
+    at = {} if chosen.levels is not None else {chosen.name: _grid(rows.selection.column(chosen.name), 0.005, size)}
     lines = {}
     values = [None] if partner is None else partner.levels or _grid(rows.selection.column(partner.name), 0.1, 3)
     for value in values:
