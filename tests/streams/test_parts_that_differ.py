@@ -72,6 +72,24 @@ def test_decimal_marks_may_differ_between_files_but_not_within_one(tmp_path):
         poisson(tmp_path / "a.csv")
 
 
+@pytest.mark.parametrize(
+    "encodings",
+    [("utf-8", "cp1252"), ("cp1252", "utf-8"), ("ascii", "utf-8"), ("ascii", "cp1252"), ("cp1252", "ascii")],
+)
+def test_chunks_are_decoded_as_the_whole_file_is_or_refused(tmp_path, monkeypatch, encodings):
+    monkeypatch.setattr(text, "_HEAD_BYTES", 300)
+    first, second = (
+        "".join(map("{},{}\n".format, Y, ["Süd", "Ost"] * N)).encode(each, "replace") for each in encodings
+    )
+    (path := tmp_path / "a.csv").write_bytes(b"y,k\n" + first + second)
+    streamed = path
+    if "ascii" not in encodings:
+        with pytest.raises(cf.CountfitError, match=r"a\.csv mixes the encodings UTF-8 and Windows-1252"):
+            poisson(path)
+        streamed = cf.scan(path, encoding="cp1252")
+    pd.testing.assert_frame_equal(poisson(streamed).tidy(), poisson(cf.read(path)).tidy(), rtol=1e-8)
+
+
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
 def test_a_last_row_of_totals_is_left_out(tmp_path, name):
     frame, path = pd.DataFrame({"y": [*Y, Y.sum()], "k": [*halves([1, 2, 3, 4]), 9]}), tmp_path / name

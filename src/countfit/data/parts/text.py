@@ -19,10 +19,11 @@ from countfit.data.parts.spellings import Spellings
 from countfit.data.reading.cells import CellReader
 from countfit.data.reading.dialect import separator_of
 from countfit.data.reading.grid import Cells, Grid
-from countfit.data.reading.overrides import Overrides
+from countfit.data.reading.overrides import Overrides, how_to_say
 from countfit.data.reading.source import unpacking
 from countfit.data.reading.table import FileTable
 from countfit.data.table import Table
+from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 
 CHUNK_BYTES = 16_000_000
@@ -33,7 +34,7 @@ class LongText:
     is_text = True
 
     def __init__(self, path: Path, name: str, overrides: Overrides) -> None:
-        self._path, self._name = path, name
+        self._path, self._name, self._encodings = path, name, set[str]()
         with path.open("rb") as packed, unpacking(packed) as text:
             given, has_mark = overrides.encoding or "", text.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         # In UTF-16 a line end cannot be found byte by byte, so that is turned into UTF-8 first.
@@ -49,7 +50,7 @@ class LongText:
             n_bytes = len(start) + len(text.read(_HEAD_BYTES * 15))
             self.n_bytes = n_bytes * path.stat().st_size // raw.tell()
         self.n_rows = self.n_bytes * len(ends) // int(ends[-1])
-        head = Chunk(_named(start[: ends[-1]], name), self._overrides, name, Spellings(overrides))
+        head = self._chunk(start[: ends[-1]], Spellings(overrides))
         self.names, self._n_above = head.names, head.n_above
         self._above = start[: ends[self._n_above - 1]]
         self._overrides, self._decimal = replace(self._overrides, **head.layout), head.decimal
@@ -77,9 +78,21 @@ class LongText:
     def _piece(
         self, content: bytes, columns: Sequence[str], n_before: int, spellings: Spellings
     ) -> tuple[Table, Place]:
-        chunk = Chunk(_named(content, self._name), self._overrides, self._name, spellings, n_before, self._decimal)
+        chunk = self._chunk(content, spellings, n_before, self._decimal)
         chunk.prepare(columns)
         return chunk, Place(n_before, self._name, chunk.lines)
+
+    def _chunk(self, content: bytes, spellings: Spellings, n_before: int = 0, decimal: str | None = None) -> "Chunk":
+        """Chunks that agree on their encoding have that of the whole file. ASCII agrees with any."""
+        chunk = Chunk(_named(content, self._name), self._overrides, self._name, spellings, n_before, decimal)
+        if not content.isascii():
+            self._encodings.add(chunk.encoding)
+        if len(self._encodings) > 1:
+            raise CountfitError(
+                f"{self._name} mixes the encodings UTF-8 and Windows-1252, so one word could become two levels. Save "
+                f"it all as UTF-8, or name one encoding for every row, as in {how_to_say('encoding', 'cp1252')}."
+            )
+        return chunk
 
 
 def _row_ends(content: bytes, line_end: bytes, sep: str) -> Array:
@@ -121,6 +134,7 @@ class Chunk(FileTable):
         super().__init__(file, overrides)
         self.n_above = self._first_row - 1 - n_before
         self.layout = {key: self._decisions.get(key) for key in ("sep", "header")}
+        self.encoding = self._decisions.get("encoding", "")
 
     @property
     def lines(self) -> Array | None:
