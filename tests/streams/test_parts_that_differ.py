@@ -134,6 +134,20 @@ def test_rows_are_written_as_they_are_stored(tmp_path, monkeypatch, budget):
     assert written[1].startswith(f"{Y[0]},007,01,")
 
 
+@pytest.mark.parametrize("index", [pd.RangeIndex(900, 900 - 2 * N, -2), pd.Index(np.arange(N) % 7)])
+def test_a_named_index_is_a_column(tmp_path, index):
+    frame = pd.DataFrame({"y": Y}, index.rename("k"))
+    frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=100)
+    fit, expected = poisson(path, "bs(k, df=4)"), poisson(frame.reset_index(), "bs(k, df=4)")
+    np.testing.assert_allclose(fit.predict(path), expected.predict(), rtol=1e-8)
+    assert pd.read_parquet(fit.write_predictions(tmp_path / "out.parquet")).k.tolist() == index.tolist()
+
+
+def test_the_ends_of_an_index_are_ignored_once_rows_are_gone(tmp_path):
+    pq.write_table(pa.table(pd.DataFrame({"y": Y}).rename_axis("k")).filter(Y > 0), path := tmp_path / "a.parquet")
+    assert cf.scan(path).names == list(cf.read(path)) == ["y"]
+
+
 def test_which_files_a_folder_or_pattern_means(tmp_path):
     for name in ("k=1", "k=2", "_temporary/k=2"):
         (tmp_path / name).mkdir(parents=True)

@@ -1,11 +1,11 @@
 """A Parquet file in batches of rows."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from countfit.data.columns import Column, Factor
@@ -16,7 +16,7 @@ from countfit.data.parts.spellings import Spellings
 from countfit.data.reading.cells import CellReader
 from countfit.data.reading.notes import Note, as_findings
 from countfit.data.reading.overrides import Overrides
-from countfit.data.reading.typed import as_stored
+from countfit.data.reading.typed import as_stored, stored_columns
 from countfit.data.table import Table
 from countfit.findings import Finding
 
@@ -28,8 +28,9 @@ class ParquetBatches:
         overrides.allow_only(("missing", "totals"), f"{name}, whose format is Parquet")
         self._path, self._name, self._overrides = path, name, overrides
         with self._opened() as file:
-            stored = [name for name in file.schema_arrow.names if not re.match("__index_level_|__null_dask_", name)]
-            self.names, self.n_rows = [trimmed(name) for name in stored], file.metadata.num_rows
+            self.n_rows = file.metadata.num_rows
+            stored, self._ranges = stored_columns(file.schema_arrow, self.n_rows)
+        self.names = [trimmed(name) for name in stored]
         self._stored = dict(zip(self.names, stored, strict=True))
 
     def _opened(self) -> Any:
@@ -40,11 +41,14 @@ class ParquetBatches:
 
     def pieces(self, columns: Sequence[str], part_rows: int, spellings: Spellings) -> Iterator[Opener]:
         def opened(batch: Any, n_before: int) -> tuple[Table, Place]:
-            return _Batch(batch.rename_columns([trimmed(name) for name in batch.schema.names]), self._overrides), Place(
-                n_before, self._name
-            )
+            for name in self._ranges.keys() & wanted:
+                own = self._ranges[name][n_before : n_before + len(batch)]
+                batch = batch.append_column(name, np.arange(own.start, own.stop, own.step))
+            batch = batch.rename_columns([trimmed(name) for name in batch.schema.names])
+            return _Batch(batch, self._overrides), Place(n_before, self._name)
 
-        n_before, stored = 0, [self._stored[name] for name in columns]
+        wanted = [self._stored[name] for name in columns]
+        n_before, stored = 0, [name for name in wanted if name not in self._ranges]
         with self._opened() as file:
             # Group by group, so that where the batches end does not depend on which columns are read.
             for group in range(file.num_row_groups):

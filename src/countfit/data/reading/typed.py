@@ -37,18 +37,13 @@ class ArrowGrid(Grid):
             # Damaged offsets would otherwise crash the process when they are followed.
             self._table.validate(full=True)
             schema, self._n_rows = self._table.schema, self._table.num_rows
-        # Pandas' index is a column if it has a name. A regular one is stored as its two ends.
-        indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-        self._ranges = {str(index["name"]): index for index in indexes if isinstance(index, dict) and index["name"]}
-        self._stored = [name for name in schema.names if not name.startswith("__index_level_")]
-        self._stored += [name for name in self._ranges if name not in self._stored]
+        self._stored, self._ranges = stored_columns(schema, self._n_rows)
         self.names = [trimmed(name) for name in self._stored]
-        self._in_schema = set(schema.names)
 
     def read(self, places: Sequence[int]) -> dict[int, Cells]:
         if self._n_rows * len(places) > MAX_CELLS:
             raise ValueError(f"the columns needed hold more than the limit of {MAX_CELLS:,} cells")
-        wanted = {self._stored[place] for place in places} & self._in_schema
+        wanted = {self._stored[place] for place in places} - self._ranges.keys()
         table: Any = self._table if self._parquet is None else self._parquet.read(sorted(wanted))
         columns: dict[int, Cells] = {}
         for place in places:
@@ -57,8 +52,7 @@ class ArrowGrid(Grid):
                 at = table.schema.get_all_field_indices(name)[self._stored[:place].count(name)]
                 columns[place] = arrow_series(table.column(at))
             else:
-                index = self._ranges[name]
-                columns[place] = index["start"] + index["step"] * np.arange(self._n_rows)
+                columns[place] = np.arange((own := self._ranges[name]).start, own.stop, own.step)
         return columns
 
     def as_written(self) -> pd.DataFrame:
@@ -66,6 +60,16 @@ class ArrowGrid(Grid):
         frame = as_stored(table.select([at for at, name in enumerate(table.schema.names) if name in self._stored]))
         ranges = self.read(range(frame.shape[1], len(self.names)))
         return pd.concat([frame, pd.DataFrame(ranges)], axis=1).set_axis(self.names, axis=1)
+
+
+def stored_columns(schema: Any, n_rows: int) -> tuple[list[str], dict[str, range]]:
+    """The names, with pandas' index if it has one, and the values of an index that is stored as its two ends."""
+    names = [name for name in schema.names if not name.startswith(("__index_level_", "__null_dask_"))]
+    indexes = [each for each in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(each, dict)]
+    ranges = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in indexes if each["name"]}
+    # Arrow keeps the ends when it filters rows, and they then describe another table.
+    ranges = {name: values for name, values in ranges.items() if name not in names and len(values) == n_rows}
+    return [*names, *ranges], ranges
 
 
 def as_stored(table: Any) -> pd.DataFrame:
