@@ -3,6 +3,7 @@
 import sys
 from decimal import Decimal
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import countfit as cf
-from countfit.data.parts import text
+from countfit.data.parts import partitioned, text
 
 pytestmark = pytest.mark.usefixtures("streaming")
 N = 240
@@ -222,6 +223,34 @@ def test_a_moment_is_one_level_in_every_part(tmp_path):
     table = pd.DataFrame({"y": Y, "k": halves([DAYS[0], DAYS[1], DAYS[1], DAYS[1] + pd.Timedelta(hours=6)])})
     for data in sources(table, tmp_path):
         assert len(poisson(data, "factor(k)").coef) == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "where"),
+    [
+        (DAYS, "k > '2020-01-10'"),
+        (DAYS.date, "k >= day"),
+        (DAYS.strftime("%Y-%m-%d"), "k > '2020-01-10'"),
+        (["a", "b"], "tolower(k) == 'a'"),
+        ([True, False], "k"),
+        ([Decimal(1), Decimal(2)], "k > 1"),
+    ],
+)
+def test_a_column_without_values_in_one_part(tmp_path, monkeypatch, values, where):
+    frame = pd.DataFrame({"y": Y, "k": pd.Series(halves([None, None, *values[:2]]), dtype=object), "day": DAYS[1]})
+    frame, expected = frame.loc[frame.index.repeat(9)].reset_index(drop=True), poisson(frame, "1", where=where)
+    (folder := tmp_path / "in").mkdir()
+    frame[:1080].assign(k=np.nan).to_parquet(folder / "a.parquet")
+    frame[1080:].to_parquet(folder / "b.parquet")
+    frame.to_parquet(path := tmp_path / "whole.parquet")
+    monkeypatch.setattr(partitioned, "PART_BYTES", 1)
+    with dask.config.set({"dataframe.convert-string": False}):
+        fit = poisson(dd.from_pandas(frame, 2), "1", where=where)
+    np.testing.assert_allclose(fit.predict().compute(), expected.predict().repeat(9), rtol=1e-8)
+    for budget, data in [("0", pl.scan_parquet(path)), ("0", folder), ("500", folder)]:
+        monkeypatch.setenv("COUNTFIT_MEMORY_MB", budget)
+        written = pd.read_csv(poisson(data, "1", where=where).write_predictions(tmp_path / "out.csv"))
+        np.testing.assert_allclose(written.predicted, expected.predict().repeat(9), rtol=1e-8)
 
 
 def test_a_damaged_file_under_dask_is_refused(tmp_path):

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from countfit.data.parts.files import Files
 from countfit.data.parts.part import distinct_findings
 from countfit.data.parts.partitioned import Partitioned, Work, memory_budget
 from countfit.data.table import Selection, Table
@@ -90,7 +89,7 @@ def by_part(
     request: Request, table: Table, finish: Callable[[Selection, pd.DataFrame], Answer]
 ) -> Iterator[tuple[Answer, list[Finding]]]:
     """With all the columns. What is handed on cannot be taken back, so how to read files is settled first."""
-    if isinstance(table, Files):
+    if isinstance(table, Partitioned):
         fitted = () if request.is_new else map(table.require, request.result.encoding.formula.used)
         table.settle(list(dict.fromkeys([*request.columns(table), *fitted])), request.work)
     return _answers(request, table, table.names, finish)

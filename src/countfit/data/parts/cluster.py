@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from countfit.data.frames import PandasTable
+from countfit.data.parts.joining import Piece
 from countfit.data.parts.part import Gathered, Part, Picks
 from countfit.data.parts.partitioned import Partitioned, Pick, Total, Work
 from countfit.data.passes import numerical_work
@@ -23,6 +24,7 @@ from countfit.data.progress import row_counter
 from countfit.data.reading.table import refusing
 from countfit.data.sums import Collected, add
 from countfit.data.table import Table
+from countfit.errors import CountfitError
 
 # Sums are added in groups of this many, on the workers, until no more than that are left.
 _FAN_IN = 16
@@ -51,12 +53,21 @@ class DaskTable(Partitioned):
         return self._tasks[key]
 
     def total(self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int) -> Total:
-        sums = self._sums(function, columns)
-        with (
-            row_counter(f"Pass {self.n_passes}", self.expected_rows, work.progress) as count,
-            refusing("The Dask data"),
-        ):
-            self.expected_rows, result = reduce(add, _computed(sums, count))
+        try:
+            return self._total(function, columns, work)
+        except CountfitError:
+            # A column of objects has no type in a partition where it is empty.
+            if not (unknown := [name for name in columns if name not in (*self.number_names, *self._types)]):
+                raise
+        found = self._total(lambda part: part.specimens(unknown), unknown, work)
+        self._types |= found or {}
+        return self._total(function, columns, work)
+
+    def _total(self, function: Callable[[Part], Total], columns: Sequence[str], work: Work) -> Total:
+        with refusing("The Dask data"):
+            sums = self._sums(function, columns)
+            with row_counter(f"Pass {self.n_passes}", self.expected_rows, work.progress) as count:
+                self.expected_rows, result = reduce(add, _computed(sums, count))
         return result
 
     def gather(self, pick: Pick, columns: Sequence[str], work: Work, width: int, most_rows: float = math.inf) -> Any:
@@ -66,7 +77,7 @@ class DaskTable(Partitioned):
 
     def _sums(self, function: Callable[[Part], Any], columns: Sequence[str]) -> list[Any]:
         self.n_passes += 1
-        question = dask.delayed(_shipped(function), traverse=False, pure=False)
+        question = dask.delayed(_shipped(function, self._types), traverse=False, pure=False)
         sums = [dask.delayed(_answer)(question, each, number) for number, each in enumerate(self.partitions(columns))]
         while len(sums) > _FAN_IN:
             sums = [dask.delayed(_sum)(*sums[start : start + _FAN_IN]) for start in range(0, len(sums), _FAN_IN)]
@@ -75,7 +86,7 @@ class DaskTable(Partitioned):
     def lazily(self, function: Callable[[Part], Any], columns: Sequence[str], meta: Any) -> Any:
         """A Dask column or table, with `function` of each partition."""
         labels = [self._frame.columns[self.names.index(name)] for name in columns]
-        return self._frame[labels].map_partitions(partial(_mapped, _shipped(function)), meta=meta)
+        return self._frame[labels].map_partitions(partial(_mapped, _shipped(function, self._types)), meta=meta)
 
 
 class _OnWorker(DaskTable):
@@ -93,17 +104,18 @@ class _Shipper(cloudpickle.Pickler):  # type: ignore[misc]
         return (type(None), ()) if isinstance(thing, DaskTable) else super().reducer_override(thing)
 
 
-def _shipped(function: Callable[[Part], Any]) -> bytes:
+def _shipped(function: Callable[[Part], Any], types: dict[str, Piece]) -> bytes:
     out = io.BytesIO()
-    _Shipper(out).dump(function)
+    _Shipper(out).dump((function, types))
     return out.getvalue()
 
 
 def _answer(question: bytes, partition: pd.DataFrame | Table, number: int) -> list[Any]:
-    part = Part(partition if isinstance(partition, Table) else PandasTable(partition), number, None)
+    function, types = pickle.loads(question)
+    part = Part(partition if isinstance(partition, Table) else PandasTable(partition), number, None, types)
     _make_room()
     with numerical_work():
-        return [part.n_rows, pickle.loads(question)(part)]
+        return [part.n_rows, function(part)]
 
 
 def _make_room() -> None:

@@ -14,9 +14,9 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Column, from_series, is_missing, to_series
+from countfit.data.columns import Column, from_series, to_series
 from countfit.data.parts import text
-from countfit.data.parts.joining import MixedTypesError, Piece
+from countfit.data.parts.joining import MixedTypesError
 from countfit.data.parts.parquet import ParquetBatches
 from countfit.data.parts.part import Opener, Part, Place
 from countfit.data.parts.partitioned import Partitioned, Total, Work, memory_budget
@@ -80,8 +80,8 @@ def _kind(path: Path) -> Any:
 class Files(Partitioned):
     def __init__(self, paths: list[Path], folder: Path, overrides: Overrides, name: str) -> None:
         self._overrides, self._spellings = overrides, Spellings(overrides)
-        # The columns that some pass has read to the end, those that were empty in a part that failed, and their types.
-        self._seen, self._blank, self._types = set[str](), set[str](), dict[str, Piece]()
+        # The columns that some pass has read to the end.
+        self._seen = set[str]()
         # Totals are looked for once, before any rows are handed on.
         self._seeks_totals, self._totals = overrides.totals != "keep", set[str]()
         self._last_rows: LastRows | None = None
@@ -128,15 +128,7 @@ class Files(Partitioned):
         self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int
     ) -> Iterator[Total]:
         last_rows = LastRows() if self._seeks_totals and self._last_rows is None else None
-
-        def watched(part: Part) -> Total:
-            try:
-                return last_rows.noting(function, part) if last_rows else function(part)
-            except CountfitError:
-                self._blank.update(name for name, column in part.converted.items() if is_missing(column).all())
-                raise
-
-        yield from super().each(watched, columns, work, width)
+        yield from super().each(partial(last_rows.noting, function) if last_rows else function, columns, work, width)
         self._last_rows = self._last_rows or last_rows
         self._seen.update(columns)
 
@@ -157,7 +149,6 @@ class Files(Partitioned):
                     return result
 
     def settle(self, columns: Sequence[str], work: Work) -> None:
-        """Before a pass that cannot be repeated."""
         if self._seeks_totals or (self.infers_types and self._spellings.unsettled(columns)):
             self.settled(
                 lambda: self.total(lambda part: part.specimens(columns), columns, work, len(columns)), columns, work
@@ -175,21 +166,16 @@ class Files(Partitioned):
 
     def _mends(self, error: CountfitError, columns: Sequence[str], work: Work) -> bool:
         if not self.infers_types:
-            return not isinstance(error, MixedTypesError) and self._finds_types(columns, work)
+            return False
         if unseen := [name for name in columns if name not in self._seen]:
             self.total(lambda part: None, unseen, work, len(unseen))
         return self._settles(columns) or (
             isinstance(error, MixedTypesError) and self._spellings.as_text(error.column, self._names.values())
         )
 
-    def _finds_types(self, columns: Sequence[str], work: Work) -> bool:
-        """A column that is empty in one file may be stored there with any type, or with none."""
-        if unknown := [name for name in columns if name in self._blank and name not in self._types]:
-            self._types |= (
-                found := self.total(lambda part: part.specimens(unknown), unknown, work, len(unknown)) or {}
-            )
-            return bool(found)
-        return False
+    def _finds_types(self, names: Sequence[str]) -> bool:
+        """Text has no types until its spellings are settled."""
+        return not self.infers_types and super()._finds_types(names)
 
     def parts(self, columns: Sequence[str], part_rows: int) -> Iterator[Callable[[], Part]]:
         def opened(number: int, path: Path, opener: Opener) -> Part:
@@ -197,12 +183,7 @@ class Files(Partitioned):
             if self._totals and table.n_rows and (last := place.row_name(table.n_rows - 1)) in self._totals:
                 table = WithoutLastRow(table, last)
             keys = self._keys.loc[[path], [name for name in columns if name in self._keys]]
-            return Part(
-                table if keys.empty else _WithKeys(table, keys, self._written_keys.loc[[path]]),
-                number,
-                place,
-                self._types,
-            )
+            return Part(table if keys.empty else _WithKeys(table, keys, self._written_keys.loc[[path]]), number, place)
 
         stored = [name for name in columns if name not in self._keys] or self.names[:1]
         numbers = count()

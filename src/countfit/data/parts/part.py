@@ -60,6 +60,11 @@ class Part(Table):
         """The columns that have been asked for."""
         return self._columns
 
+    @property
+    def blank(self) -> list[str]:
+        """Those of them that have no value here."""
+        return [name for name, column in self._columns.items() if is_missing(column).all()]
+
     def prepare(self, names: Iterable[str]) -> None:
         self.inner.prepare(names)
 

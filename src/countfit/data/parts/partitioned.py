@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from countfit.data.columns import Column
+from countfit.data.parts.joining import Piece
 from countfit.data.parts.part import Gathered, Part, Picks
 from countfit.data.passes import each_ahead, usable_cores
 from countfit.data.progress import row_counter
@@ -39,6 +40,10 @@ def memory_budget() -> float:
     return 1e6 * megabytes
 
 
+def _part_rows(width: int) -> int:
+    return max(PART_BYTES // (8 * max(width, 4)), 1_000)
+
+
 @dataclass(frozen=True)
 class Work:
     threads: int | None = None
@@ -61,6 +66,8 @@ class Partitioned(Table):
         super().__init__(names, 0)
         self.n_passes = 0
         self.specimens: dict[str, Column] = {}
+        # Of columns that are empty in some part, where they may be stored with any type or with none.
+        self._types: dict[str, Piece] = {}
         self._whole: Table | None = None
         self._asked: set[str] = set()
 
@@ -77,9 +84,16 @@ class Partitioned(Table):
 
         def of_part(opened: Callable[[], Part]) -> tuple[int, Total]:
             part = opened()
-            return part.n_rows, function(part)
+            while True:
+                known = dict(self._types)
+                typed = Part(part.inner, part.number, part.place, known)
+                try:
+                    return part.n_rows, function(typed)
+                except CountfitError:
+                    if not self._finds_types([name for name in typed.blank if name not in known]):
+                        raise
 
-        parts, n_rows = self.parts(columns, max(PART_BYTES // (8 * max(width, 4)), 1_000)), 0
+        parts, n_rows = self.parts(columns, _part_rows(width)), 0
         with row_counter(f"Pass {self.n_passes}", self.expected_rows, work.progress) as count:
             for size, result in (
                 each_ahead(of_part, parts, threads, threads + 1) if threads > 1 else map(of_part, parts)
@@ -89,12 +103,23 @@ class Partitioned(Table):
                 yield result
         self.expected_rows = n_rows
 
+    def _finds_types(self, names: Sequence[str]) -> bool:
+        """Each from the first part that has a value."""
+        for name in set(names) - self._types.keys():
+            pieces = (opened().pieces([name], slice(0))[name] for opened in self.parts([name], _part_rows(1)))
+            if (found := next((piece for piece in pieces if piece.has_type), None)) is not None:
+                self._types[name] = found
+        return any(name in self._types for name in names)
+
     def total(self, function: Callable[[Part], Total], columns: Sequence[str], work: Work, width: int) -> Total:
         return reduce(add, self.each(function, columns, work, width), None)
 
     def settled(self, attempt: Callable[[], Total], columns: Sequence[str], work: Work) -> Total:
         """Files try again where one part shows that another was misread."""
         return attempt()
+
+    def settle(self, columns: Sequence[str], work: Work) -> None:
+        """The same in advance, for a pass that cannot be repeated."""
 
     def gather(self, pick: Pick, columns: Sequence[str], work: Work, width: int, most_rows: float = math.inf) -> Any:
         """The rows that `pick` names in each part, as one table; None once they are more than `most_rows`."""
