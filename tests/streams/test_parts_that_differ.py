@@ -253,12 +253,31 @@ def test_a_column_without_values_in_one_part(tmp_path, monkeypatch, values, wher
         np.testing.assert_allclose(written.predicted, expected.predict().repeat(9), rtol=1e-8)
 
 
-def test_a_damaged_file_under_dask_is_refused(tmp_path):
-    pd.DataFrame({"y": Y, "k": np.arange(N)}).to_parquet(path := tmp_path / "a.parquet")
-    data, content = dd.read_parquet(path), path.read_bytes()
-    path.write_bytes(content[:5] + bytes(300) + content[305:])
-    with pytest.raises(cf.CountfitError, match="cannot be read"):
-        poisson(data)
+@pytest.mark.parametrize("scan", [str, pl.scan_parquet, pyarrow.dataset.dataset, dd.read_parquet])
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (None, r"b\.parquet"),
+        (lambda content: content[:-100], "PAR1|magic bytes"),
+        (lambda content: content[:5] + bytes(300) + content[305:], "thrift"),
+        (lambda content: content.replace("ü".encode(), b"\xff\xff", 1), "UTF|Wrapping"),
+    ],
+)
+def test_a_lost_or_damaged_file_is_refused_with_the_reason(tmp_path, scan, spoil, reason):
+    for name in ("a.parquet", "b.parquet"):
+        pd.DataFrame({"y": Y, "k": halves("abcü")}).to_parquet(path := tmp_path / name, compression=None)
+    data = cf.scan(tmp_path) if scan is str else scan([tmp_path / "a.parquet", path])
+    path.write_bytes(spoil(path.read_bytes())) if spoil else path.unlink()
+    with pytest.raises(cf.CountfitError, match=reason):
+        poisson(str(tmp_path) if scan is str and spoil else data)
+
+
+def test_batches_that_stop_early_are_not_taken_for_the_table(monkeypatch):
+    """As those of Polars do, without an error, when it panics at a damaged file."""
+    collect = pl.LazyFrame.collect_batches
+    monkeypatch.setattr(pl.LazyFrame, "collect_batches", lambda *a, **k: [next(iter(collect(*a, **k)))[:100]])
+    with pytest.raises(cf.CountfitError, match="stopped before the last row"):
+        poisson(pl.LazyFrame({"y": Y}), "1")
 
 
 def test_dask_counts_that_change_between_passes_are_refused():

@@ -26,6 +26,7 @@ from countfit.data.sums import Collected, add
 from countfit.data.table import Table
 from countfit.errors import CountfitError
 
+_DESCRIPTION = "The Dask data"
 # Sums are added in groups of this many, on the workers, until no more than that are left.
 _FAN_IN = 16
 # A block's arrays fit in the first. The second is small enough to be taken from the heap.
@@ -64,7 +65,7 @@ class DaskTable(Partitioned):
         return self._total(function, columns, work)
 
     def _total(self, function: Callable[[Part], Total], columns: Sequence[str], work: Work) -> Total:
-        with refusing("The Dask data"):
+        with refusing(_DESCRIPTION):
             sums = self._sums(function, columns)
             with row_counter(f"Pass {self.n_passes}", self.expected_rows, work.progress) as count:
                 self.expected_rows, result = reduce(add, _computed(sums, count))
@@ -72,8 +73,9 @@ class DaskTable(Partitioned):
 
     def gather(self, pick: Pick, columns: Sequence[str], work: Work, width: int, most_rows: float = math.inf) -> Any:
         """The rows meet on one worker, and stay there."""
-        picks = self._sums(lambda part: Collected((part.picked(columns, pick(part)),)), columns)
-        return _OnWorker(columns, dask.delayed(_gathered)(list(columns), *picks).persist())
+        with refusing(_DESCRIPTION):
+            picks = self._sums(lambda part: Collected((part.picked(columns, pick(part)),)), columns)
+            return _OnWorker(columns, dask.delayed(_gathered)(list(columns), *picks).persist())
 
     def _sums(self, function: Callable[[Part], Any], columns: Sequence[str]) -> list[Any]:
         self.n_passes += 1

@@ -116,9 +116,17 @@ class LazyFrame(_Batched):
             super().__init__(frame.collect_schema().names())
 
     def batches(self, columns: Sequence[str], part_rows: int) -> Iterable[Any]:
+        polars, mark = sys.modules["polars"], "_" * (1 + max(map(len, columns)))
         # By place, since Polars takes a name such as ^a$ or * for a pattern.
-        chosen = sys.modules["polars"].nth([self.names.index(name) for name in columns])
-        return self._frame.select(chosen).collect_batches(chunk_size=part_rows, maintain_order=True)
+        rows = self._frame.select(polars.nth([self.names.index(name) for name in columns]))
+        # When Polars panics at a damaged file, its batches just stop. Only a marked last row shows that all came.
+        marked = polars.concat([each.with_columns(**{mark: each is not rows}) for each in (rows, rows.clear(1))])
+        is_whole = False
+        for batch in filter(len, marked.collect_batches(chunk_size=part_rows, maintain_order=True)):
+            is_whole = batch[-1, mark]
+            yield batch.drop(mark).head(len(batch) - is_whole)
+        if not is_whole:
+            raise ValueError("Polars stopped before the last row, and printed why. A file may be damaged")
 
     def joined(self, batches: list[Any]) -> Table:
         return _PolarsPart(sys.modules["polars"].concat(batches, rechunk=True))
@@ -148,14 +156,16 @@ class ArrowDataset(_Batched):
             # By default a whole file is read ahead.
             options = arrow.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20)
         self._require_unchanged()
-        yield from self._dataset.to_batches(
+        for batch in self._dataset.to_batches(
             columns={name: arrow.field(name) for name in columns},
             batch_size=part_rows,
             batch_readahead=1,
             fragment_readahead=1,
             fragment_scan_options=options,
             use_threads=False,
-        )
+        ):
+            batch.validate(full=True)
+            yield batch
         self._require_unchanged()
 
     def joined(self, batches: list[Any]) -> Table:

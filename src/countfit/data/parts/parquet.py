@@ -53,6 +53,7 @@ class ParquetBatches:
             # Group by group, so that where the batches end does not depend on which columns are read.
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(part_rows, [group], stored, use_threads=False):
+                    batch.validate(full=True)
                     yield partial(opened, batch, n_before)
                     n_before += len(batch)
 

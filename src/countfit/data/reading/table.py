@@ -232,5 +232,8 @@ def refusing(name: str) -> Iterator[None]:
     except (CountfitError, MemoryError):
         raise
     except Exception as error:
-        reason = error.strerror if isinstance(error, OSError) and error.strerror else str(error).strip().rstrip(".")
+        reason = str(error).strip().rstrip(".")
+        if isinstance(error, OSError) and error.strerror:
+            is_named = not error.filename or Path(str(error.filename)).name == Path(name).name
+            reason = error.strerror.rstrip(".") if is_named else f"{error.strerror}: {error.filename}"
         raise CountfitError(f"{name} cannot be read as a table: {reason}.") from error
