@@ -18,11 +18,11 @@ from countfit.design.encoding import Encoding, Variable
 from countfit.design.levels import match_levels
 from countfit.design.options import is_number
 from countfit.design.rows import Rows
+from countfit.design.streamed import values_in
 from countfit.errors import CountfitError, suggest
 from countfit.formula import bases, operators
 from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Call, Name, Node, names_in
-from countfit.formula.values import Question, Values
 from countfit.numerics.arrays import Array
 
 _MOST_VALUES = 50
@@ -170,12 +170,7 @@ class Scenarios:
         return value
 
     def _centre(self, name: str, kind: str) -> float:
-        def over(question: Question) -> Any:
-            return self.rows.over(
-                lambda part: question(np.asarray(operators.numbers(part.selection.column(name))), part.freq), (), [name]
-            )
-
-        values = Values(over, not self.rows.is_streamed)
+        values = values_in(self.rows, lambda part: (operators.numbers(part.selection.column(name)), part.freq), [name])
         return float(bases.mean(values) if kind == "mean" else bases.quantiles(values, np.array([0.5]))[0])
 
     def setting(self, values: Mapping[Input, Any]) -> "Scenarios":

@@ -24,6 +24,7 @@ from countfit.families.base import Family
 from countfit.formula.bases import Learned
 from countfit.formula.evaluate import Interpreter, columns_in
 from countfit.formula.tree import Node
+from countfit.formula.values import Values
 from countfit.numerics.arrays import Array
 
 # The pool of a very wide model has fewer rows, so that it holds no more cells than this.
@@ -158,6 +159,7 @@ class Streamed(Rows):
             return [len(rows), rows.fact("count"), function(rows)] if len(rows) else [0, 0.0, None]
 
         n_rows, count, result = self.stream.total(of_part, [*self.columns(variables), *columns]) or [0, 0.0, None]
+        # Checksums see more, but not on Dask, nor in a column that a filter spares some part from reading.
         if n_rows != len(self) or not math.isclose(count, self.fact("count"), rel_tol=1e-9):
             raise changed_rows()
         return result
@@ -201,6 +203,11 @@ class Streamed(Rows):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_pool"}
+
+
+def values_in(rows: Rows, of_part: Callable[[Rows], tuple[Array, Array | None]], columns: Collection[str]) -> Values:
+    """`of_part` makes some values and their frequencies from these columns."""
+    return Values(lambda question: rows.over(lambda part: question(*of_part(part)), (), columns), not rows.is_streamed)
 
 
 def _edited(rows: Rows, edits: Any) -> Rows:

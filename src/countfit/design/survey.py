@@ -18,13 +18,13 @@ from countfit.design.model_formula import ModelFormula
 from countfit.design.rows import Rows
 from countfit.design.selection import Dropped, filter_rows, require_some_rows, require_something_to_fit, select_rows
 from countfit.design.spec import ModelSpec
-from countfit.design.streamed import Recipe, Stream, Streamed, UnheldSelection, described, outline
+from countfit.design.streamed import Recipe, Stream, Streamed, UnheldSelection, described, outline, values_in
 from countfit.families.base import Family
 from countfit.formula import operators
 from countfit.formula.bases import Learned
 from countfit.formula.evaluate import LEARNING_FUNCTIONS, Interpreter, columns_in, finite_values
 from countfit.formula.tree import Call, Node
-from countfit.formula.values import Question, Values
+from countfit.formula.values import Values
 from countfit.numerics.arrays import Array
 
 
@@ -152,14 +152,11 @@ class _Survey:
         return variables
 
     def _values(self, bare: Rows, node: Node) -> Values:
-        def over(question: Question) -> Any:
-            def of_part(rows: Rows) -> Any:
-                value = Interpreter(rows.selection, self.learned, fitting=False).value(node)
-                return question(*finite_values(operators.numbers(value), rows.freq))
+        def of_part(rows: Rows) -> tuple[Array, Array | None]:
+            value = Interpreter(rows.selection, self.learned, fitting=False).value(node)
+            return finite_values(operators.numbers(value), rows.freq)
 
-            return bare.over(of_part, (), columns_in(node, self.table))
-
-        values = Values(over, False)
+        values = values_in(bare, of_part, columns_in(node, self.table))
         if not values.sums()[0]:
             raise ValueError("it has no finite values to work on")
         return values
