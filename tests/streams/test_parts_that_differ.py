@@ -1,5 +1,6 @@
 """Parts that would be read in another way if each were alone, and rows that are written out again."""
 
+import csv
 import sys
 from decimal import Decimal
 
@@ -41,6 +42,8 @@ def poisson(data, terms="k", **options):
     [
         (['"1,5"', '"2,25"', '"1,250"', '"2,500"'], [1.5, 2.25, 1.25, 2.5], "k", None),
         (["1.250", "2.500", '"1,5"', '"2,25"'], [1250, 2500, 1.5, 2.25], "k", None),
+        (["", "", '"1\xa0250,5"', '"2,25"'], [np.nan, np.nan, 1250.5, 2.25], "k", None),
+        (['"1\u202f250,5"', '"3,5"', "1", "2"], [1250.5, 3.5, 1, 2], "k", None),
         (["NA", "NA", "EU", "AS"], None, "k", None),
         (["NA", "1", "2", "V1"], [None, "1", "2", "V1"], "factor(k)", None),
         (["001", "002", "V01", "001"], None, "factor(k)", None),
@@ -61,6 +64,21 @@ def test_a_column_has_one_meaning_in_all_chunks(tmp_path, cells, meant, terms, w
     written = pd.read_csv(expected.write_predictions(tmp_path / "out.csv", path)).predicted
     for predicted in (expected.predict(path), written):
         np.testing.assert_allclose(predicted, expected.predict(frame), rtol=1e-8)
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_any_line_end(tmp_path, end):
+    frame = pd.DataFrame({"y": Y, "k": halves(["a\nb", "c", "d", "e"])})
+    frame.to_csv(path := tmp_path / "a.csv", index=False, sep=";", lineterminator=end, quoting=csv.QUOTE_NONNUMERIC)
+    pd.testing.assert_frame_equal(poisson(path).tidy(), poisson(frame).tidy(), rtol=1e-8)
+
+
+@pytest.mark.parametrize("cells", [['"NA"', '"EU"', "NA", '"AS"'], ['"NA"', "NA", '"EU"', '"AS"']])
+def test_r_tells_a_gap_from_the_level_na_by_its_quotes(tmp_path, cells):
+    (path := tmp_path / "a.csv").write_text('"y","k"\n' + "".join(map("{},{}\n".format, Y, halves(cells))) + "\n")
+    expected = poisson(pd.DataFrame({"y": Y, "k": halves([cell[1:-1] or None for cell in cells])}))
+    for data in (path, cf.read(path, missing=[])):
+        pd.testing.assert_frame_equal(poisson(data).tidy(), expected.tidy(), rtol=1e-8)
 
 
 def test_decimal_marks_may_differ_between_files_but_not_within_one(tmp_path):

@@ -157,7 +157,7 @@ def _one_of_each(cells: Iterable[str]) -> tuple[str, ...]:
 def _without_marks(cell: str) -> str:
     number = as_number(cell)
     is_marked = number is not None and number.by_point != number.by_comma
-    return re.sub(r"[\d.,][\d.,' ]*", "1" if any(number[:2]) else "0", cell) if number and is_marked else cell
+    return re.sub(r"[\d.,](?:.*[\d.,])?", "1" if any(number[:2]) else "0", cell) if number and is_marked else cell
 
 
 def _meaning(column: Column | None, n_rows: int) -> Any:

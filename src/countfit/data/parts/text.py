@@ -42,8 +42,9 @@ class LongText:
         self._overrides = replace(overrides, encoding=None) if self._wide else overrides
         with self._opened() as (raw, text):
             start = text.read(_HEAD_BYTES)
-            self._line_end = b"\n" if b"\n" in start else b"\r"
-            ends = _row_ends(start, self._line_end, overrides.sep or separator_of(start.decode("latin-1")))
+            sep = overrides.sep or separator_of(start.decode("latin-1"))
+            self._line_end = b"\n" if len(_row_ends(start, b"\n", sep)) else b"\r"
+            ends = _row_ends(start, self._line_end, sep)
             if not len(ends):
                 raise ValueError(f"its first row is longer than {_HEAD_BYTES >> 10} kB, too long to be streamed")
             # An unpacker reads ahead, which after a few chunks no longer matters.

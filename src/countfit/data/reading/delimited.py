@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -99,7 +99,7 @@ class TextGrid(LooseGrid):
         columns = self._parse(plain, [place for place in places if place not in set(plain)])
         failed = [place for place in plain if place not in columns]
         columns |= self._parse([], failed) if failed else {}
-        return {place: self._without_bare_na(cells) for place, cells in columns.items()}
+        return {place: self._without_bare_na(place, cells) for place, cells in columns.items()}
 
     def as_written(self) -> list[Cells]:
         """Every column as text, although it may look like numbers."""
@@ -107,12 +107,19 @@ class TextGrid(LooseGrid):
         return [columns[place] for place in range(len(self.names))]
 
     def as_text(self, places: Sequence[int]) -> dict[int, Cells]:
-        return {place: self._without_bare_na(cells) for place, cells in self._parse([], places).items()}
+        return {place: self._without_bare_na(place, cells) for place, cells in self._parse([], places).items()}
 
-    def _without_bare_na(self, cells: Cells) -> Cells:
+    def _without_bare_na(self, place: int, cells: Cells) -> Cells:
         """R quotes all text, so that an NA without quotes is missing and no level."""
-        if not self._quotes_all_text or not isinstance(cells, Factor) or "NA" not in cells.levels or self._quotes_na:
+        if not self._quotes_all_text or not isinstance(cells, Factor) or "NA" not in cells.levels:
             return cells
+        if self._quotes_na:
+            # No parser says which cells had quotes, so those get a space that tells them apart.
+            with self._text() as text:
+                rows = islice(self._split(line.replace('"NA"', '"NA "') for line in text), self.layout.start, None)
+                is_level = np.fromiter((row[self.positions[place] :][:1] != ["NA"] for row in rows), bool)
+            if (is_level & (cells.codes == cells.levels.index("NA"))).any():
+                return replace(cells, codes=np.where(is_level, cells.codes, -1))
         return replace(cells, levels=tuple("" if level == "NA" else level for level in cells.levels))
 
     @cached_property
@@ -131,7 +138,7 @@ class TextGrid(LooseGrid):
             content += file.read()
         text = io.StringIO(content.decode(self._encoding, "replace"), newline=None)
         text.readline()
-        return list(csv.reader(text, delimiter=self._sep, skipinitialspace=self._is_padded))
+        return list(self._split(text))
 
     def data_rows(self, witnesses: Sequence[Column], n_rows: int) -> Array:
         keep = super().data_rows(witnesses, n_rows)
@@ -162,9 +169,12 @@ class TextGrid(LooseGrid):
                 text.seek(0)
             yield text
 
+    def _split(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self._sep, skipinitialspace=self._is_padded)
+
     def _rows(self) -> Iterator[list[str]]:
         with self._text() as text:
-            yield from csv.reader(text, delimiter=self._sep, skipinitialspace=self._is_padded)
+            yield from self._split(text)
 
     @contextmanager
     def _body(self) -> Iterator[tuple[Any, int]]:
@@ -173,7 +183,7 @@ class TextGrid(LooseGrid):
             yield io.BytesIO(self._content) if isinstance(self._content, bytes) else self._content, 1
             return
         with self._text() as text:
-            list(islice(csv.reader(text, delimiter=self._sep, skipinitialspace=self._is_padded), self.layout.start))
+            list(islice(self._split(text), self.layout.start))
             yield text, 0
 
     def _sampled(self, place: int) -> set[str]:

@@ -39,7 +39,7 @@ def separator_of(start: str) -> str:
     """The sign that gives the most rows one length. `csv.Sniffer` gives up on a short table under a title."""
 
     def agreement(sep: str) -> float:
-        rows = csv.reader(io.StringIO(start), delimiter=sep, skipinitialspace=True)
+        rows = csv.reader(io.StringIO(start, newline=None), delimiter=sep, skipinitialspace=True)
         lengths = Counter(len(row) for row in islice(rows, HEADER_ROWS) if filled(row))
         return max((count / lengths.total() for length, count in lengths.items() if length > 1), default=0)
 
