@@ -1,8 +1,10 @@
 """Parts that would be read in another way if each were alone, and rows that are written out again."""
 
+import csv
 import sys
 from decimal import Decimal
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import countfit as cf
-from countfit.data.parts import text
+from countfit.data.parts import partitioned, text
 
 pytestmark = pytest.mark.usefixtures("streaming")
 N = 240
@@ -40,6 +42,8 @@ def poisson(data, terms="k", **options):
     [
         (['"1,5"', '"2,25"', '"1,250"', '"2,500"'], [1.5, 2.25, 1.25, 2.5], "k", None),
         (["1.250", "2.500", '"1,5"', '"2,25"'], [1250, 2500, 1.5, 2.25], "k", None),
+        (["", "", '"1\xa0250,5"', '"2,25"'], [np.nan, np.nan, 1250.5, 2.25], "k", None),
+        (['"1\u202f250,5"', '"3,5"', "1", "2"], [1250.5, 3.5, 1, 2], "k", None),
         (["NA", "NA", "EU", "AS"], None, "k", None),
         (["NA", "1", "2", "V1"], [None, "1", "2", "V1"], "factor(k)", None),
         (["001", "002", "V01", "001"], None, "factor(k)", None),
@@ -62,6 +66,21 @@ def test_a_column_has_one_meaning_in_all_chunks(tmp_path, cells, meant, terms, w
         np.testing.assert_allclose(predicted, expected.predict(frame), rtol=1e-8)
 
 
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_any_line_end(tmp_path, end):
+    frame = pd.DataFrame({"y": Y, "k": halves(["a\nb", "c", "d", "e"])})
+    frame.to_csv(path := tmp_path / "a.csv", index=False, sep=";", lineterminator=end, quoting=csv.QUOTE_NONNUMERIC)
+    pd.testing.assert_frame_equal(poisson(path).tidy(), poisson(frame).tidy(), rtol=1e-8)
+
+
+@pytest.mark.parametrize("cells", [['"NA"', '"EU"', "NA", '"AS"'], ['"NA"', "NA", '"EU"', '"AS"']])
+def test_r_tells_a_gap_from_the_level_na_by_its_quotes(tmp_path, cells):
+    (path := tmp_path / "a.csv").write_text('"y","k"\n' + "".join(map("{},{}\n".format, Y, halves(cells))) + "\n")
+    expected = poisson(pd.DataFrame({"y": Y, "k": halves([cell[1:-1] or None for cell in cells])}))
+    for data in (path, cf.read(path, missing=[])):
+        pd.testing.assert_frame_equal(poisson(data).tidy(), expected.tidy(), rtol=1e-8)
+
+
 def test_decimal_marks_may_differ_between_files_but_not_within_one(tmp_path):
     frame = pd.DataFrame({"y": Y, "k": halves([1.5, 2.25, 0.5, 3.5])})
     frame[:120].to_csv(tmp_path / "a.csv", index=False)
@@ -70,6 +89,24 @@ def test_decimal_marks_may_differ_between_files_but_not_within_one(tmp_path):
     frame.assign(k=halves(["1.5", "2.5", "0,5", "3,5"])).to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(cf.CountfitError, match="mixes decimal points"):
         poisson(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    "encodings",
+    [("utf-8", "cp1252"), ("cp1252", "utf-8"), ("ascii", "utf-8"), ("ascii", "cp1252"), ("cp1252", "ascii")],
+)
+def test_chunks_are_decoded_as_the_whole_file_is_or_refused(tmp_path, monkeypatch, encodings):
+    monkeypatch.setattr(text, "_HEAD_BYTES", 300)
+    first, second = (
+        "".join(map("{},{}\n".format, Y, ["Süd", "Ost"] * N)).encode(each, "replace") for each in encodings
+    )
+    (path := tmp_path / "a.csv").write_bytes(b"y,k\n" + first + second)
+    streamed = path
+    if "ascii" not in encodings:
+        with pytest.raises(cf.CountfitError, match=r"a\.csv mixes the encodings UTF-8 and Windows-1252"):
+            poisson(path)
+        streamed = cf.scan(path, encoding="cp1252")
+    pd.testing.assert_frame_equal(poisson(streamed).tidy(), poisson(cf.read(path)).tidy(), rtol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
@@ -114,6 +151,20 @@ def test_rows_are_written_as_they_are_stored(tmp_path, monkeypatch, budget):
     (folder / "a.csv").write_text("y,id\n" + "".join(f"{y},007\n" for y in Y))
     written = poisson(folder.parent, "1").write_predictions(tmp_path / "out.csv").read_text().splitlines()
     assert written[1].startswith(f"{Y[0]},007,01,")
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(900, 900 - 2 * N, -2), pd.Index(np.arange(N) % 7)])
+def test_a_named_index_is_a_column(tmp_path, index):
+    frame = pd.DataFrame({"y": Y}, index.rename("k"))
+    frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=100)
+    fit, expected = poisson(path, "bs(k, df=4)"), poisson(frame.reset_index(), "bs(k, df=4)")
+    np.testing.assert_allclose(fit.predict(path), expected.predict(), rtol=1e-8)
+    assert pd.read_parquet(fit.write_predictions(tmp_path / "out.parquet")).k.tolist() == index.tolist()
+
+
+def test_the_ends_of_an_index_are_ignored_once_rows_are_gone(tmp_path):
+    pq.write_table(pa.table(pd.DataFrame({"y": Y}).rename_axis("k")).filter(Y > 0), path := tmp_path / "a.parquet")
+    assert cf.scan(path).names == list(cf.read(path)) == ["y"]
 
 
 def test_which_files_a_folder_or_pattern_means(tmp_path):
@@ -192,12 +243,59 @@ def test_a_moment_is_one_level_in_every_part(tmp_path):
         assert len(poisson(data, "factor(k)").coef) == 3
 
 
-def test_a_damaged_file_under_dask_is_refused(tmp_path):
-    pd.DataFrame({"y": Y, "k": np.arange(N)}).to_parquet(path := tmp_path / "a.parquet")
-    data, content = dd.read_parquet(path), path.read_bytes()
-    path.write_bytes(content[:5] + bytes(300) + content[305:])
-    with pytest.raises(cf.CountfitError, match="cannot be read"):
-        poisson(data)
+@pytest.mark.parametrize(
+    ("values", "where"),
+    [
+        (DAYS, "k > '2020-01-10'"),
+        (DAYS.date, "k >= day"),
+        (DAYS.strftime("%Y-%m-%d"), "k > '2020-01-10'"),
+        (["a", "b"], "tolower(k) == 'a'"),
+        ([True, False], "k"),
+        ([Decimal(1), Decimal(2)], "k > 1"),
+    ],
+)
+def test_a_column_without_values_in_one_part(tmp_path, monkeypatch, values, where):
+    frame = pd.DataFrame({"y": Y, "k": pd.Series(halves([None, None, *values[:2]]), dtype=object), "day": DAYS[1]})
+    frame, expected = frame.loc[frame.index.repeat(9)].reset_index(drop=True), poisson(frame, "1", where=where)
+    (folder := tmp_path / "in").mkdir()
+    frame[:1080].assign(k=np.nan).to_parquet(folder / "a.parquet")
+    frame[1080:].to_parquet(folder / "b.parquet")
+    frame.to_parquet(path := tmp_path / "whole.parquet")
+    monkeypatch.setattr(partitioned, "PART_BYTES", 1)
+    with dask.config.set({"dataframe.convert-string": False}):
+        fit = poisson(dd.from_pandas(frame, 2), "1", where=where)
+    np.testing.assert_allclose(fit.predict().compute(), expected.predict().repeat(9), rtol=1e-8)
+    for budget, data in [("0", pl.scan_parquet(path)), ("0", folder), ("500", folder)]:
+        monkeypatch.setenv("COUNTFIT_MEMORY_MB", budget)
+        written = pd.read_csv(poisson(data, "1", where=where).write_predictions(tmp_path / "out.csv"))
+        np.testing.assert_allclose(written.predicted, expected.predict().repeat(9), rtol=1e-8)
+
+
+@pytest.mark.parametrize("scan", [str, pl.scan_parquet, pyarrow.dataset.dataset, dd.read_parquet])
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (None, r"b\.parquet"),
+        (lambda content: content[:-100], "PAR1|magic bytes"),
+        (lambda content: content[:5] + bytes(300) + content[305:], "thrift"),
+        (lambda content: content.replace("ü".encode(), b"\xff\xff", 1), "UTF|Wrapping"),
+    ],
+)
+def test_a_lost_or_damaged_file_is_refused_with_the_reason(tmp_path, scan, spoil, reason):
+    for name in ("a.parquet", "b.parquet"):
+        pd.DataFrame({"y": Y, "k": halves("abcü")}).to_parquet(path := tmp_path / name, compression=None)
+    data = cf.scan(tmp_path) if scan is str else scan([tmp_path / "a.parquet", path])
+    path.write_bytes(spoil(path.read_bytes())) if spoil else path.unlink()
+    with pytest.raises(cf.CountfitError, match=reason):
+        poisson(str(tmp_path) if scan is str and spoil else data)
+
+
+def test_batches_that_stop_early_are_not_taken_for_the_table(monkeypatch):
+    """As those of Polars do, without an error, when it panics at a damaged file."""
+    collect = pl.LazyFrame.collect_batches
+    monkeypatch.setattr(pl.LazyFrame, "collect_batches", lambda *a, **k: [next(iter(collect(*a, **k)))[:100]])
+    with pytest.raises(cf.CountfitError, match="stopped before the last row"):
+        poisson(pl.LazyFrame({"y": Y}), "1")
 
 
 def test_dask_counts_that_change_between_passes_are_refused():
