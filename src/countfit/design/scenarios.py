@@ -69,8 +69,12 @@ class Scenarios:
         self.inputs: dict[str, Input] = {}
         selection, variables = rows.selection, encoding.variables
         self._group_columns = encoding.formula.group_columns
+        readers: dict[str, dict[str, Variable]] = {}
+        for key, variable in variables.items():
+            for read in names_in(variable.node):
+                readers.setdefault(read.name, {})[key] = variable
         for name in (name for name in encoding.formula.inputs if name not in self._group_columns):
-            moved = {key: each for key, each in variables.items() if _reads(each.node, [name])}
+            moved = readers.get(name, {})
             label, levels = name, None
             if own := [each for each in moved.values() if category_column(each) is not None]:
                 label, levels = own[0].label, own[0].levels

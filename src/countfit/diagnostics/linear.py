@@ -75,8 +75,8 @@ def versus_linear(fitted: Target, level: float) -> Linear:
         }
         for mean, spread in models
     ]
-    own = tidy(result, False, level, None).query("part == 'count'").drop(columns="part")
-    tables = [straight, logged, own]
+    own = tidy(result, False, level, None)
+    tables = [straight, logged, own[own["part"] == "count"].drop(columns="part")]
     return Linear(
         pd.concat([each.assign(model=name) for name, each in zip(MODELS, tables, strict=True)], ignore_index=True),
         pd.DataFrame(lines, index=[*MODELS, "observed"]),

@@ -7,7 +7,7 @@ from countfit.estimation.identify import rebased_on_curvature
 from countfit.estimation.limits import FLAT, is_approached_from_below, limit_ahead, limit_reached
 from countfit.numerics.arrays import Array
 from countfit.numerics.linalg import cholesky
-from countfit.solver.newton import Need, Solution, Status, maximise, noise
+from countfit.solver.newton import TOLERANCE, Need, Solution, Status, maximise, noise
 from countfit.structures.likelihood import Closing, Likelihood
 from countfit.structures.plain import Model
 
@@ -102,7 +102,13 @@ def _climb(model: Model, start: Start) -> Peak:
     while True:
         likelihood = Likelihood(model)
         solution = maximise(
-            likelihood, start.point, drift_gain=start.patience, guess=start.curvature, floor=start.floor
+            likelihood,
+            start.point,
+            drift_gain=start.patience,
+            guess=start.curvature,
+            floor=start.floor,
+            # Where a pass costs next to nothing, it buys the standard errors two more digits.
+            closing_within=TOLERANCE if likelihood.curvature_cost else TOLERANCE / 50,
         )
         if solution.gain == math.inf:
             return Peak(model, solution, Closing(-math.inf, solution.step))

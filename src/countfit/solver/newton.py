@@ -84,12 +84,14 @@ def maximise(
     drift_gain: float = 0.0,
     guess: Array | None = None,
     floor: float = -math.inf,
+    closing_within: float = TOLERANCE,
 ) -> Solution:
     """Climb from `start`.
 
     With `rough`, stop as soon as a step promises to gain less than that. With `drift_gain`, give up
     where steps stay long although each gains less than that. A `guess` at the curvature, such as a
     sample gives, serves for the first step. A start whose value is below `floor` is given up at once.
+    The closing evaluation is made again after a last step that is longer than `closing_within`.
     """
     point = start
     need = Need.CLOSING if not start.size else Need.CURVATURE if guess is None else Need.GRADIENT
@@ -130,7 +132,7 @@ def maximise(
             is_inside = _is_inside(objective, point + step)
             if is_inside or jammed > 3:
                 point = point + step * is_inside
-                if need is not Need.CLOSING:
+                if need is not Need.CLOSING or size > closing_within:
                     here = objective.evaluate(point, Need.CLOSING)
                 return Solution(point, Status.CONVERGED, here, step, gain)
         if fresh and gain < drift_gain and pace.is_drifting(size):
