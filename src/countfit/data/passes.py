@@ -29,7 +29,8 @@ def spans(n_rows: int, block_rows: int) -> list[slice]:
     """Row blocks of nearly equal size. They depend on the data alone, never on the number of threads."""
     n_blocks = max(1, -(-n_rows // block_rows))
     size = max(1, -(-n_rows // n_blocks))
-    size += -size % 512 if n_blocks > 1 and size > 8192 else 0
+    # Products are worked out in pieces of 512 rows, and a remainder costs a call of its own.
+    size += -size % 512 if size > 8192 else 0
     return [slice(start, min(start + size, n_rows)) for start in range(0, max(n_rows, 1), size)]
 
 

@@ -12,7 +12,7 @@ from countfit.numerics.arrays import Array, Reals
 
 # X'WZ in pieces, by the dense part and each coded group of X and of Z. Pieces of blocks add up.
 Pieces: TypeAlias = dict[tuple[int, int], Array]
-_PANEL, _NARROW, _SHORT = 8, 24, 512
+_PANEL, _NARROW, _SHORT = 6, 24, 512
 
 
 @dataclass(slots=True)

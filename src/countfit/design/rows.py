@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, NoReturn, TypeVar
 
 import numpy as np
 
 from countfit.data.columns import Indicator, Numbers, is_missing
+from countfit.data.passes import each
 from countfit.data.sums import Extremes
 from countfit.data.table import Selection
 from countfit.numerics.arrays import Array, Reals
@@ -154,13 +156,13 @@ class Rows:
         def cut(values: Any) -> Any:
             return part_of(values, positions)
 
-        def picked(column: Numbers) -> Numbers:
-            return column.at(positions) if isinstance(column, Indicator) else column[positions]
-
+        taken = iter(
+            _taken([column for columns in self.numbers.values() for column in columns], positions, self.threads)
+        )
         return replace(
             self,
             selection=self.selection[positions],
-            numbers={key: list(map(picked, columns)) for key, columns in self.numbers.items()},
+            numbers={key: list(islice(taken, len(columns))) for key, columns in self.numbers.items()},
             codes={key: cut(codes) for key, codes in self.codes.items()},
             offsets={part: cut(offset) for part, offset in self.offsets.items()},
             trials=cut(self.trials),
@@ -169,7 +171,7 @@ class Rows:
             weight=cut(self.weight),
             groups=tuple(map(cut, self.groups)),
             shift=cut(self.shift),
-            centring=tuple(Centring(cut(each.codes), each.table, cut(each.multiplier)) for each in self.centring),
+            centring=tuple(Centring(cut(one.codes), one.table, cut(one.multiplier)) for one in self.centring),
             pushes=None if self.pushes is None else self.pushes[:, positions],
         )
 
@@ -186,6 +188,21 @@ FACTS: dict[str, Callable[[Rows], Any]] = {
     "trials": lambda rows: Extremes.of([] if rows.trials is None else rows.trials),
     "all_trials": lambda rows: 0.0 if rows.trials is None else rows.total(rows.trials),
 }
+
+
+def _taken(columns: list[Numbers], positions: Array, threads: int) -> list[Numbers]:
+    """Floats go into one array, which the system hands over in fewer pages and a block copies in one call."""
+    floats = [place for place, column in enumerate(columns) if column[:0].dtype == float]
+    lines = dict(zip(floats, np.empty((len(floats), len(positions))), strict=True))
+
+    def take(place: int) -> Numbers:
+        column = columns[place]
+        if place not in lines:
+            return column.at(positions) if isinstance(column, Indicator) else column[positions]
+        lines[place][:] = column[positions]
+        return lines[place]
+
+    return list(each(take, range(len(columns)), threads if len(positions) > 10_000 else 1))
 
 
 def part_of(values: Any, rows: Array | slice) -> Any:

@@ -22,7 +22,7 @@ from countfit.numerics.arrays import Array, Reals
 Total = TypeVar("Total")
 
 # A block's dense columns should stay in cache, yet each NumPy call should outlast a hand-over of the GIL.
-_BLOCK_ENTRIES = 600_000
+_BLOCK_ENTRIES = 500_000
 _BLOCK_ROWS = (2_000, 50_000)
 
 
