@@ -21,7 +21,7 @@ OURS = {family: cf.CountRegressor(family=family) for family in ("poisson", "auto
 def workloads():
     """A name, our X, the peer's X and y."""
     generator = np.random.default_rng(0)
-    for n_rows, width in ((1_000, 5), (1_000_000, 20)):
+    for n_rows, width in ((1_000, 5), (2_000, 25), (1_000_000, 20)):
         X = generator.normal(size=(n_rows, width)) + generator.normal(size=(n_rows, 1))
         yield f"{n_rows:,} x {width} array", X, X, generator.poisson(np.exp(X @ generator.normal(0, 0.08, width)))
     codes = generator.integers([5, 20, 200], size=(200_000, 3))
@@ -29,6 +29,8 @@ def workloads():
     indicators = OneHotEncoder(drop="first").fit_transform(codes)
     yield "200,000 rows, 3 categories", pd.DataFrame(codes).astype("category"), indicators, y
     yield "the same as sparse indicators", indicators, indicators, y
+    dummies = pd.get_dummies(pd.DataFrame(codes).astype("category"), drop_first=True)
+    yield "the same from get_dummies", dummies, dummies, y
 
 
 def seconds(model, X, y):

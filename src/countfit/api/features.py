@@ -1,6 +1,6 @@
 """scikit-learn's X as a table with named columns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from countfit.data.columns import Column, Indicator
 from countfit.data.parts.partitioned import memory_budget
 from countfit.data.sources import as_table
 from countfit.data.table import Table
+from countfit.design.indicators import as_indicators, exclusive_runs
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 
@@ -87,7 +88,7 @@ def _from_sparse(X: Any) -> list[Source]:
     X.eliminate_zeros()
     n_rows, ends = X.shape[0], X.indptr[1:-1]
     rows, values = np.split(X.indices, ends), np.split(X.data, ends)
-    runs = list(_exclusive_runs(rows, values, n_rows))
+    runs = list(exclusive_runs(((at, rows[at]) for at, own in enumerate(values) if (own == 1).all()), n_rows))
     n_plain = X.shape[1] - sum(map(len, runs))
     size = n_rows * (n_plain * X.dtype.itemsize + sum(np.min_scalar_type(len(run)).itemsize for run in runs))
     if size > max(memory_budget(), 1e8):
@@ -96,32 +97,12 @@ def _from_sparse(X: Any) -> list[Source]:
             "it fewer columns, or raise COUNTFIT_MEMORY_MB."
         )
     sources: dict[int, Source] = {}
-    for run in runs:
-        codes = np.zeros(n_rows, np.min_scalar_type(len(run)))
-        for level, place in enumerate(run, start=1):
-            codes[rows[place]] = level
-            sources[place] = Indicator(run[0], codes, len(run) + 1, level)
+    for number, run in enumerate(runs):
+        sources |= as_indicators(run, n_rows, f"sparse {number}")
     for place in set(range(X.shape[1])) - sources.keys():
         sources[place] = column = np.zeros(n_rows, X.dtype)
         column[rows[place]] = values[place]
     return [sources[place] for place in range(X.shape[1])]
-
-
-def _exclusive_runs(rows: list[Array], values: list[Array], n_rows: int) -> Iterator[list[int]]:
-    """Successive columns of 0 and 1, no two of which have a 1 in the same row."""
-    run: list[int] = []
-    # By row: the last column with a 1 in it.
-    latest = np.full(n_rows, -1, dtype=np.int32)
-    for place, (own_rows, own_values) in enumerate(zip(rows, values, strict=True)):
-        if (own_values != 1).any():
-            continue
-        if run and latest[own_rows].max(initial=-1) >= run[0]:
-            yield run
-            run = []
-        run.append(place)
-        latest[own_rows] = place
-    if run:
-        yield run
 
 
 def _per_row(name: str, values: Any, n_rows: int) -> Array:

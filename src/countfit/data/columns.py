@@ -61,7 +61,7 @@ class Picked:
 class Indicator:
     """A column of 0 and 1 that is held as one level of codes. All the indicators of a `group` share them."""
 
-    group: int
+    group: str
     codes: Array | Picked
     n_levels: int
     level: int
@@ -110,6 +110,8 @@ def from_series(series: "pd.Series[Any]", name: str) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind in "fiumM":
         return series.to_numpy()
+    if isinstance(dtype, np.dtype) and dtype.kind == "b":
+        return boolean_factor(series.to_numpy())
     if isinstance(dtype, pd.CategoricalDtype):
         return Factor(series.array.codes, _plain_levels(dtype.categories))
     if isinstance(dtype, pd.ArrowDtype):

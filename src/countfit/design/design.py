@@ -48,31 +48,23 @@ class Design:
         return design
 
     def _slot_maps(self) -> tuple[Any, Any]:
-        """Matrices of 0 and 1 that spread centred coefficients, and parameters, over the slots."""
+        """Matrices that spread centred coefficients, and parameters, over the slots."""
         matrix, coordinates = self.matrix, self.coordinates
         n_dense, n_columns = len(matrix.dense_columns), len(coordinates.centres)
-        slots, columns = np.arange(n_dense), np.array(matrix.dense_columns, dtype=int)
+        entries = [(np.arange(n_dense), np.array(matrix.dense_columns, dtype=int), np.ones(n_dense))]
         if matrix.group_sizes:
-            cells, cell_columns = matrix.cell_columns()
-            slots, columns = (
-                np.append(slots, self.slot_ranges[0].stop + cells),
-                np.append(columns, cell_columns),
-            )
+            cells, columns = matrix.cell_columns()
+            # Codes have no centre. That of a column which was fitted as numbers comes off the intercept.
+            centred = np.intersect1d(columns, np.flatnonzero(coordinates.centres))
+            entries.append((self.slot_ranges[0].stop + cells, columns, np.ones(len(cells))))
+            entries.append((np.zeros_like(centred), centred, -coordinates.centres[centred]))
+        slots, columns, values = map(np.concatenate, zip(*entries, strict=True))
         replaced = np.array(list(coordinates.replaced), dtype=int)
         own = ~np.isin(columns, replaced)
-        spare = n_dense + np.arange(len(replaced))
+        spares = n_dense + np.arange(len(replaced)), replaced, np.ones(len(replaced))
         shape = (self.slot_ranges[-1].stop, n_columns)
-        with_spares = self._ones_at(np.append(slots[own], spare), np.append(columns[own], replaced), shape)
-        return self._ones_at(slots, columns, shape), with_spares[:, coordinates.kept]
-
-    def _ones_at(self, slots: Array, columns: Array, shape: tuple[int, int]) -> Any:
-        if shape[0] * shape[1] > 10_000:
-            from scipy.sparse import csc_array  # Small models should not wait for its import.
-
-            return csc_array((np.ones(len(slots)), (slots, columns)), shape=shape)
-        ones = np.zeros(shape)
-        ones[slots, columns] = 1.0
-        return ones
+        with_spares = _matrix(*map(np.append, (slots[own], columns[own], values[own]), spares), shape=shape)
+        return _matrix(slots, columns, values, shape=shape), with_spares[:, coordinates.kept]
 
     def column_slots(self, centred: Array) -> Array:
         return centred if self._columns_to_slots is None else self._columns_to_slots @ centred
@@ -118,3 +110,13 @@ class Design:
         if offset is not None:
             eta += offset
         return eta if sides is None else np.where(sides == 0, eta, FAR * sides)[()]
+
+
+def _matrix(slots: Array, columns: Array, values: Array, *, shape: tuple[int, int]) -> Any:
+    if shape[0] * shape[1] > 10_000:
+        from scipy.sparse import csc_array  # Small models should not wait for its import.
+
+        return csc_array((values, (slots, columns)), shape=shape)
+    matrix = np.zeros(shape)
+    matrix[slots, columns] = values
+    return matrix

@@ -2,15 +2,15 @@
 
 import math
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from countfit.data.columns import Indicator
 from countfit.data.sums import Extremes
 from countfit.design.blocks import Coded, MatrixBlock
 from countfit.design.encoding import Layout, Members
+from countfit.design.indicators import with_indicators_coded
 from countfit.design.rows import Centring, Rows, spread_positions
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array, adjacent_lines
@@ -33,6 +33,10 @@ class _Product:
     columns: list[int] = field(default_factory=list)
     levels: list[list[int]] = field(default_factory=list)
 
+    @property
+    def is_one_category(self) -> bool:
+        return len(self.factors) == 1 and not self.numbers
+
 
 @dataclass
 class _Group:
@@ -43,18 +47,22 @@ class _Group:
     products: list[_Product]
 
 
+@dataclass
+class _Flags:
+    """The dense columns that are each one level of one category. A block fills them all at once."""
+
+    keys: list[str]
+    levels: Array
+    columns: Array
+    slots: Array
+
+
 class ModelMatrix:
-    def __init__(
-        self,
-        layout: Layout,
-        rows: Rows,
-        centring: tuple[Centring, ...] = (),
-        *,
-        dense: bool = False,
-        centres: Array | None = None,
-    ) -> None:
-        """`centres` are those that blocks will be asked for, if `measure` is not to choose them."""
-        rows, self._columns = _with_indicators_coded(layout, rows, centres)
+    def __init__(self, layout: Layout, rows: Rows, centring: tuple[Centring, ...] = (), *, dense: bool = False) -> None:
+        is_coded = not dense and not centring and len(rows) * len(layout.columns) ** 2 > _DENSE_WORK
+        self._columns = list(layout.columns)
+        if is_coded and not rows.is_streamed and len(layout.columns) > _DENSE_COLUMNS:
+            rows, self._columns = with_indicators_coded(layout, rows, _DENSE_COLUMNS)
         self.layout, self.rows, self._centring = layout, rows, centring
         products: dict[tuple[Members, tuple[str, ...]], _Product] = {}
         for column, members in enumerate(self._columns):
@@ -65,14 +73,23 @@ class ModelMatrix:
             product.levels.append([level for key, level in members if key in rows.codes])
         self._products = list(products.values())
 
-        is_coded = not dense and not centring and len(rows) * len(layout.columns) ** 2 > _DENSE_WORK
         self._groups = self._coded_groups() if is_coded else []
         coded = {id(product) for group in self._groups for product in group.products}
-        self._dense = [product for product in self._products if id(product) not in coded]
-        self.dense_columns = sorted(column for product in self._dense for column in product.columns)
+        uncoded = [product for product in self._products if id(product) not in coded]
+        self.dense_columns = sorted(column for product in uncoded for column in product.columns)
         self._slot_of = {column: slot for slot, column in enumerate(self.dense_columns)}
+        self._dense = [product for product in uncoded if not product.is_one_category]
+        self._flags = self._as_flags([product for product in uncoded if product.is_one_category])
         self.group_sizes = [self._n_cells(group.factors) for group in self._groups]
         self._group_cells, self._stacked = self._all_cells(), self._stacks()
+
+    def _as_flags(self, products: list[_Product]) -> _Flags | None:
+        if not products:
+            return None
+        columns = np.array([column for product in products for column in product.columns])
+        keys = [product.factors[0] for product in products for _ in product.columns]
+        levels = np.array([level for product in products for level in product.levels])
+        return _Flags(keys, levels, columns, np.searchsorted(self.dense_columns, columns))
 
     def on(self, part: Rows) -> "ModelMatrix":
         """On a part of a stream, stored as for the whole so that their sums add up."""
@@ -124,7 +141,10 @@ class ModelMatrix:
                     break
             else:
                 groups.append(_Group(product.numbers, product.factors, [product]))
-        return [group for group in groups if sum(len(each.columns) for each in group.products) > _DENSE_COLUMNS]
+        widths = [sum(len(each.columns) for each in group.products) for group in groups]
+        # Every two groups cost a table, which for many narrow ones is dearer than multiplying their columns.
+        fewest = _DENSE_COLUMNS * (2 if sum(width <= 2 * _DENSE_COLUMNS for width in widths) > 4 else 1)
+        return [group for group, width in zip(groups, widths, strict=True) if width > fewest]
 
     def _cells(self, factors: tuple[str, ...], span: slice, dtype: Any) -> Array:
         cells = self.rows.codes[factors[0]][span].astype(dtype, copy=len(factors) > 1)
@@ -141,6 +161,11 @@ class ModelMatrix:
         for columns, values in stacked:
             first = self._slot_of[columns.start]
             np.subtract(values[:, span], centres[columns, None], out=dense[first : first + len(values)], dtype=float)
+        if flags := self._flags:
+            codes = np.array([self.rows.codes[key][span] for key in flags.keys])
+            dense[flags.slots] = codes == flags.levels.astype(codes.dtype)
+            if (shifts := centres[flags.columns]).any():
+                dense[flags.slots] -= shifts[:, None]
         for product in others:
             multiplier = _multiplier(self.rows, product.numbers, span)
             if product.factors:
@@ -220,21 +245,6 @@ class ModelMatrix:
             for column in product.columns:
                 centres[column], reach[column] = centre, distance
         return centres, reach
-
-
-def _with_indicators_coded(layout: Layout, rows: Rows, centres: Array | None) -> tuple[Rows, list[Members]]:
-    """Each column that is an uncentred indicator becomes a level of its group."""
-    columns, codes, n_levels = list(layout.columns), {}, {}
-    for column, members in enumerate(columns):
-        if len(members) != 1 or members[0][0] not in rows.numbers or (centres is not None and centres[column]):
-            continue
-        if isinstance(indicator := rows.numbers[members[0][0]][members[0][1]], Indicator):
-            # No variable is spelled so.
-            key = f"#{indicator.group}"
-            if key not in codes:
-                codes[key], n_levels[key] = indicator.codes[:], indicator.n_levels
-            columns[column] = ((key, indicator.level),)
-    return replace(rows, codes=rows.codes | codes, n_levels=rows.n_levels | n_levels) if codes else rows, columns
 
 
 def _multiplier(rows: Rows, numbers: Members, span: Array | slice) -> Any:

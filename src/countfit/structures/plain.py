@@ -81,8 +81,7 @@ class Model:
     ) -> "Model":
         designs = {}
         for part in family.parts:
-            centres = None if coordinates is None else coordinates[part].centres
-            matrix = ModelMatrix(layouts[part], rows, rows.centring if part == "count" else (), centres=centres)
+            matrix = ModelMatrix(layouts[part], rows, rows.centring if part == "count" else ())
             offset = rows.offsets.get(part)
             if part == "count" and rows.shift is not None:
                 offset = rows.shift if offset is None else offset + rows.shift
