@@ -82,3 +82,32 @@ def test_the_command_prints_the_same_table(capsys):
     options = {"outcome": "n_complaints", "against": "training_hours", "bands": 3, "exposure": "workload"}
     assert not main(["describe", "complaints", *(f"--{name}={value}" for name, value in options.items())])
     assert capsys.readouterr().out.strip() == repr(cf.describe(cf.datasets.load("complaints"), **options))
+
+
+@pytest.mark.parametrize("name", ["rows", "mean", "events", "exposure", "rate"])
+def test_a_column_named_as_one_of_the_tables_gains_an_underscore(name):
+    data = {name: ["no", "no", "yes"], "y": [1, 3, 8], "t": [1, 1, 2]}
+    described = cf.describe(data, "y", against=name, exposure="t")
+    assert described[name + "_"].tolist() == ["no", "yes"]
+    assert described[["rows", "mean", "events", "exposure", "rate"]].to_numpy().tolist() == [
+        [2, 2, 4, 2, 2],
+        [1, 8, 8, 2, 4],
+    ]
+    assert name + "_" not in repr(described) + drawn(described).get_xlabel()
+
+
+def test_rows_that_are_not_shown_are_counted():
+    described = cf.describe({"y": [None, 1, 2, 3, 4], "x": [1, None, np.inf, 2, 3]}, "y", against="x", bands=[2.5])
+    ax = drawn(described)
+    assert "Left out: 1 row without a count." in repr(described)
+    assert "not drawn: 2 rows" in ax.get_xlabel()
+    assert "sample" not in ax.texts[0].get_text()
+
+
+@pytest.mark.parametrize("x", [np.linspace(2e8, 9e8, 30), np.geomspace(1e5, 5e7, 30) ** np.linspace(0.9, 1.1, 30)])
+def test_ticks_are_whole_counts_and_do_not_collide(x):
+    ax = drawn(cf.describe({"y": 0, "x": x}, "y", against="x"))
+    low, high = ax.get_ylim()
+    assert [tick for tick in ax.get_yticks() if low <= tick <= high] == [0]
+    boxes = [text.get_window_extent() for text in ax.get_xticklabels() if not text.get_rotation()]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

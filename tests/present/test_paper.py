@@ -75,7 +75,7 @@ def test_notes_say_what_the_numbers_rest_on(data):
     assert_mentions(table.notes[0], "clustered by z", "where x > -1", "freq f")
 
 
-@pytest.mark.parametrize("method", ["to_csv", "to_markdown", "to_latex", "to_html", "to_excel"])
+@pytest.mark.parametrize("method", ["to_csv", "to_markdown", "to_latex", "to_html", "to_excel", "to_string"])
 def test_pandas_options_keep_the_labels_or_are_refused(method, data):
     write = getattr(fitted(data).table(), method)
     written = write(index=False)

@@ -50,6 +50,8 @@ class Cloud:
     centres: pd.DataFrame
     # The rows to draw: each one's `group`, `place`, `value` and `exposure`.
     points: pd.DataFrame
+    # Rows whose predictor is missing or infinite, and so has no place on an axis of numbers.
+    n_unplaced: int
 
 
 def cloud_of(along: Predictor, y: Array, exposure: Array, members: list[Array]) -> Cloud:
@@ -74,4 +76,5 @@ def cloud_of(along: Predictor, y: Array, exposure: Array, members: list[Array]) 
         along.kind,
         pd.DataFrame(centres, columns=["place", "mean"]),
         pd.DataFrame(np.concatenate(points), columns=["group", "place", "value", "exposure"]),
+        int(np.sum(~np.isfinite(places))),
     )

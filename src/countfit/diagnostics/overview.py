@@ -17,6 +17,7 @@ from countfit.diagnostics.against import Cloud, cloud_of, predictor
 from countfit.errors import CountfitError, listed
 from countfit.formula import tree
 from countfit.formula.evaluate import columns_in
+from countfit.inference.averages import names_beside
 from countfit.numerics.arrays import Array
 
 _BARS, _FINE_BARS, _MOST_GROUPS = 16, 64, 200
@@ -146,7 +147,7 @@ def spread_of(
         facts["poisson_zeros"] = np.exp(-facts["rate"] * sizes[rows]).sum()
         levels = [(*factor.levels, None)[factor.codes[rows[0]]] for factor in factors]
         lines.append([*levels, len(rows), *(facts[name] for name in names)])
-    groups = pd.DataFrame(lines, columns=[*by, "rows", *names])
+    groups = pd.DataFrame(lines, columns=[*names_beside(by, ("rows", *names)), "rows", *names])
     span, is_whole = np.quantile(y, [0.0, 0.99], method="higher").tolist(), bool((y == np.rint(y)).all())
     coarse, fine = _histogram([y], span, is_whole, _BARS), _histogram(samples, span, is_whole, _FINE_BARS)
     cloud = None if along is None else cloud_of(along, y, sizes, members)

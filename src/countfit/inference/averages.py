@@ -1,7 +1,7 @@
 """Averages over the fitted rows under some scenario, each with its gradient for the delta method."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -102,14 +102,20 @@ def settings(scenarios: Scenarios, by: Any, at: Any) -> list[Setting]:
 
 def table_of(lines: list[Setting], columns: Mapping[str, Any]) -> pd.DataFrame:
     """A column for each input that was set, and then these."""
-    leading = {}
-    for chosen in lines[0] if lines else ():
-        name = chosen.name
-        # The table's own columns keep their names.
-        while name in columns or name in leading:
-            name += "_"
-        leading[name] = [line[chosen] for line in lines]
+    inputs = list(lines[0]) if lines else []
+    names = names_beside([chosen.name for chosen in inputs], columns)
+    leading = {name: [line[chosen] for line in lines] for name, chosen in zip(names, inputs, strict=True)}
     return pd.DataFrame(leading | dict(columns))
+
+
+def names_beside(names: Iterable[str], own: Container[str]) -> list[str]:
+    """A table's own columns keep their names, and a user's that would clash gains an underscore."""
+    found: list[str] = []
+    for name in names:
+        while name in own or name in found:
+            name += "_"
+        found.append(name)
+    return found
 
 
 def undetermined(estimates: Array, what: str) -> list[Finding]:

@@ -52,9 +52,10 @@ def cross_validate(fits: dict[str, Target], cv: Any, by: str | bool | None, seed
     # A row that one fit cannot predict is left out for all, or the fits would be judged on different rows.
     is_open = np.isnan(values).any(axis=1)
     if not (kept := ~is_open.any(axis=0)).any():
+        remedy = "give other folds" if folds.given else "use cv_by=False"
         raise CountfitError(
             f"In cross-validation {folds.description}, {list(fits)[is_open.sum(axis=1).argmax()]} can predict no "
-            "held-out row: each has a level that the other folds lack. Leave that term out, or use cv_by=False."
+            f"held-out row: each has a level that the other folds lack. Leave that term out, or {remedy}."
         )
     table = pd.DataFrame(index=pd.Index(list(fits), name="model"))
     weight = np.ones(len(rows)) if rows.weight is None else rows.weight / folds.copies

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
@@ -136,7 +137,9 @@ def name_levels(ax: Axes, levels: Sequence[str]) -> None:
 def fit_tail(ax: Axes, which: str, values: Any) -> str:
     """Where a long tail would squash the rest, a scale that is even near 0 and then a log. Gives a label's end."""
     axis, values = ax.xaxis if which == "x" else ax.yaxis, np.asarray(values)
-    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=not (values % 1).any()))
+    # Long numbers side by side would run into each other.
+    n_bins: Any = 4 if which == "x" and np.abs(values).max() >= 1e6 else "auto"
+    axis.set_major_locator(MaxNLocator(n_bins, steps=[1, 2, 5, 10], integer=not (values % 1).any(), min_n_ticks=1))
     positive, words = values[values > 0], ""
     if len(positive) and values.min() >= 0 and values.max() > 12 * np.quantile(positive, 0.75):
         even = 10 ** np.floor(np.log10(np.quantile(positive, 0.1)))
@@ -144,12 +147,22 @@ def fit_tail(ax: Axes, which: str, values: Any) -> str:
         decades = even * 10 ** np.arange(np.log10(values.max() / even) + 1)
         ticks = np.outer(decades, [1, 2, 5] if len(decades) < 5 else [1]).ravel()
         axis.set_ticks([0, *ticks[ticks < 1.2 * values.max()]])
+        if which == "x" and values.max() > 9999:
+            ax.tick_params(axis="x", labelrotation=30)
         axis.set_minor_locator(NullLocator())
         words = " (compressed scale)"
     # A year takes no comma.
     form = ",.10g" if values.max() > 9999 else ".10g"
     axis.set_major_formatter(FuncFormatter(lambda value, _: format(value, form)))
     return words
+
+
+def along_x(ax: Axes, kind: str, rows: Any, line: Any) -> tuple[str, Any, Any]:
+    """For numbers of NumPy's `kind`, where dates count days: a label's end, and where to draw the rows and a line."""
+    if kind != "M":
+        return " (days)" * (kind == "m") + fit_tail(ax, "x", rows), apart(rows, 1), line
+    ax.tick_params(axis="x", labelrotation=30)
+    return "", pd.to_datetime(rows, unit="D").to_numpy(), pd.to_datetime(line, unit="D").to_numpy()
 
 
 def apart(values: Any, seed: int) -> Any:

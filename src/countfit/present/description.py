@@ -65,8 +65,8 @@ def description(n_rows: int, columns: pd.DataFrame | None, spread: Spread | None
             else "No column looks like a count: none holds whole numbers from 0 up that vary."
         )
     if spread is not None:
-        # By place, since a column of the user's may be called "rows" or "max".
-        levels, facts = spread.groups.iloc[:, : len(spread.by)], spread.groups.iloc[:, len(spread.by) :]
+        facts = spread.groups
+        levels = facts.iloc[:, : len(spread.by)].set_axis(spread.by, axis=1)
         levels = levels if spread.by else pd.DataFrame({"": ["all rows"]})
         tallest = max(spread.histogram.values())
         # Block characters cannot be written to a file or a pipe in the encodings that Windows defaults to.
@@ -80,8 +80,9 @@ def description(n_rows: int, columns: pd.DataFrame | None, spread: Spread | None
                 _grid(f"The rate of {spread.outcome} per unit of {spread.exposure}.", levels, facts[list(RATES)])
             )
             claim = "Unequal exposures raise the variance of Poisson counts above their mean. The zeros allow for them."
-            if n_left_out := n_rows - int(facts["rows"].sum()):
-                notes.append(f"Left out: {counted(n_left_out, 'row')} without a count or an exposure.")
+        if n_left_out := n_rows - int(facts["rows"].sum()):
+            lacking = "a count" if spread.exposure is None else "a count or an exposure"
+            notes.append(f"Left out: {counted(n_left_out, 'row')} without {lacking}.")
         grids += [
             _grid(f"The range of {spread.outcome}, and its quartiles.", levels, facts[["rows", *RANGE]]),
             _grid(claim, levels, facts[list(MOMENTS)]),

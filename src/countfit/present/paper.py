@@ -49,6 +49,10 @@ class PaperTable(pd.DataFrame):  # type: ignore[misc]
     def _repr_html_(self) -> str:
         return as_html(Display("", [], [self._grid], notes=tuple(self.notes)))
 
+    def to_string(self, path: Any = None, **options: Any) -> str:
+        _check_options("to_string", options)
+        return _kept(path, repr(self))
+
     def to_markdown(self, path: Any = None, **options: Any) -> str:
         _check_options("to_markdown", options)
         return _kept(path, formats.as_markdown(self._grid, self.notes))

@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from countfit.diagnostics.overview import Spread
-from countfit.errors import CountfitError, listed
+from countfit.errors import CountfitError, counted, listed
 from countfit.numerics.arrays import Array
 from countfit.present.canvas import (
     COLOURS,
     GREY,
     INK,
     MARKERS,
+    along_x,
     apart,
     axes_for,
     figure_of,
@@ -48,13 +49,10 @@ def plot_cloud(spread: Spread, given: Any) -> Figure:
         centres = centres + (dodge := (lines - (len(names) - 1) / 2) * width)
         x = x + dodge[groups] + width * generator.uniform(-0.3, 0.3, len(x))
         if not is_rate:
-            _boxes(ax, centres, 0.8 * width, spread.groups.iloc[:, len(spread.by) :])
+            _boxes(ax, centres, 0.8 * width, spread.groups)
         name_levels(ax, [value_name(level) for level in cloud.levels])
-    elif cloud.kind == "M":
-        x, centres = (pd.to_datetime(days, unit="D").to_numpy() for days in (x, centres))
-        ax.tick_params(axis="x", labelrotation=30)
     else:
-        x_scale, x = " (days)" * (cloud.kind == "m") + fit_tail(ax, "x", x), apart(x, 1)
+        x_scale, x, centres = along_x(ax, cloud.kind, x, centres)
     sizes = 2 + (30 if len(x) > 500 else 80) * points["exposure"] / points["exposure"].max() if is_rate else None
     scatter(ax, x, y if is_rate else apart(y, 2), sizes, np.array(COLOURS)[lines[groups]])
     handles = []
@@ -74,14 +72,22 @@ def plot_cloud(spread: Spread, given: Any) -> Figure:
             bbox_to_anchor=(1, 1),
         )
     ax.grid(axis="y", color="#ececec")
-    is_sample = len(x) < int(spread.groups.iloc[:, len(spread.by)].sum())
+    is_sample = len(x) < int(spread.groups["rows"].sum()) - cloud.n_unplaced
     key = f"Dots: {'a sample of ' * is_sample}rows, {'sized by exposure' if is_rate else 'jittered'}. "
     key += f"{'Lines' if by else 'Diamonds'}: {'pooled rates' if is_rate else 'means'}."
     key += " Boxes: quartiles." * (cloud.levels is not None and not is_rate)
+    if cloud.n_unplaced:
+        x_scale += f" (not drawn: {counted(cloud.n_unplaced, 'row')} without a value)"
     outcome = (
         short(spread.outcome, 18) + f" per {short(spread.exposure or '', 14)}" if is_rate else short(spread.outcome, 32)
     )
-    label(ax, f"{spread.outcome} against {cloud.name}", short(cloud.name, 56) + x_scale, outcome + y_scale, key)
+    label(
+        ax,
+        f"{spread.outcome} against {cloud.name}",
+        short(cloud.name, 80 - len(x_scale)) + x_scale,
+        outcome + y_scale,
+        key,
+    )
     return figure_of(ax)
 
 
