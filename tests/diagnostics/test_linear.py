@@ -63,8 +63,33 @@ def test_the_plot_shades_negative_counts_and_keeps_text():
     assert_allclose(figure.axes[0].patches[0].get_bbox().intervalx, [-2, 0], atol=1e-12)
 
 
+def test_a_model_without_predictors_has_an_axis_of_sensible_width(data):
+    ax = cf.fit("y ~ 1", data, family="poisson").versus_linear().plot().axes[0]
+    assert_allclose(ax.get_xlim(), data.y.mean() + np.array([-1, 1]))
+
+
 def test_what_has_no_linear_counterpart_is_refused(data):
     saturated = cf.fit("y ~ x", {"y": [1, 3], "x": [0, 1]}, family="poisson")
     assert_mentions(refusal(saturated.versus_linear), "more rows than coefficients")
     shifted = cf.fit("y ~ offset(abs(x))", data, family="poisson", link="sqrt")
     assert_mentions(refusal(shifted.versus_linear), "offset under this link")
+
+
+@pytest.mark.parametrize("options", [{}, {"exposure": "t"}])
+def test_along_a_lone_predictor_the_models_are_their_curves(options):
+    x, y, t = np.array([[3, 0, 1, 4, 2], [3, 0, 0, 11, 1], [2, 1, 3, 1, 1] if options else [1] * 5])
+    fit = cf.fit("y ~ x", {"x": x, "y": y, "t": t}, family="poisson", **options)
+    ax, grid = fit.versus_linear(against="x").plot().axes[0], np.arange(5)
+    line = np.polyval(np.polyfit(x, y / t, 1, w=np.sqrt(t)), grid)
+    curve = np.exp(fit.coef["Intercept"] + fit.coef["x"] * grid)
+    assert_allclose([each.get_data() for each in ax.lines], [[grid, line], [grid, curve]], atol=1e-9)
+    assert_allclose(ax.patches[0].get_bbox().intervaly, [line[0], 0], atol=1e-9)
+
+
+def test_along_one_of_several_columns_the_models_are_pooled(data):
+    data = data.assign(k=np.where(data.index < 3, np.nan, data.index % 3), f=1 + data.index % 4, t=1 + data.index % 5)
+    fit = cf.fit("y ~ x + g", data, family="poisson", freq="f", exposure="t")
+    table = fit.versus_linear(against="k")
+    sums = table.expected.assign(t=data.t).mul(data.f, axis=0).groupby(data.k).sum()
+    assert_allclose([line.get_ydata() for line in table.plot().axes[0].lines], (sums[["linear", "count"]].T / sums.t))
+    assert_mentions(refusal(lambda: fit.versus_linear(against="g")), "numbers or dates")

@@ -13,6 +13,7 @@ def test_a_stated_distribution_is_scipys(theta):
     law = stats.poisson(means) if theta is None else stats.nbinom(theta, theta / (theta + means))
     ours = cf.distribution(means, theta)
     assert_allclose([ours.pmf(counts), ours.sf(counts)], [law.pmf(counts), law.sf(counts)], rtol=1e-8, atol=1e-250)
+    assert_allclose(ours.mean(), means)
 
 
 @pytest.mark.parametrize("mean", [-1, "two", [], [[1]], np.nan])

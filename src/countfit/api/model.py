@@ -291,12 +291,13 @@ class Fit(Predicting):
         return influence(self._fitted)
 
     @numerical
-    def versus_linear(self, level: float = 0.95) -> LinearComparison:
+    def versus_linear(self, level: float = 0.95, *, against: str | None = None) -> LinearComparison:
         """This fit beside least squares on the count and on log(count + 1), with the same rows and terms.
 
         It shows coefficients, negative predictions and the spread that each model assumes, and has a `plot`.
+        That runs along the numbers or dates that `against` names, or else along what the linear model expects.
         """
-        return linear_table(self._result, versus_linear(self._fitted, check_level(level)))
+        return linear_table(self._result, versus_linear(self._fitted, check_level(level), against))
 
     @numerical
     def plot(

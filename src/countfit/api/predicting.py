@@ -16,10 +16,10 @@ from countfit.errors import CountfitError
 from countfit.numerics.arrays import Array
 from countfit.prediction.augment import augment
 from countfit.prediction.batches import Request, predicted
-from countfit.prediction.distribution import Distribution
 from countfit.prediction.intervals import interval_table
 from countfit.prediction.predict import PREDICTION_TYPES, Target
 from countfit.prediction.residuals import RESIDUAL_TYPES, default_residual_type, residuals
+from countfit.present.chances import Distribution
 from countfit.result import Result
 
 _INTERVALS = ("mean", "count")
@@ -91,7 +91,7 @@ class Predicting:
 
     @numerical
     def distribution(self, new: Any = None, random: bool = True) -> Distribution:
-        """The distribution of the count in each fitted or new row: pmf, cdf, sf, ppf, mean, var and rvs."""
+        """The distribution of the count in each fitted or new row: pmf, cdf, sf, ppf, mean, var, rvs and plot."""
         if new is None:
             self._data.rows.require_in_memory("distribution()", "distribution(new) takes any rows that fit. ")
         return Distribution(

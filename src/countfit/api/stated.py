@@ -4,7 +4,7 @@ import numpy as np
 
 from countfit.api.fitting import fit
 from countfit.errors import CountfitError
-from countfit.prediction.distribution import Distribution
+from countfit.present.chances import Distribution
 
 
 def distribution(mean: object, theta: float | None = None) -> Distribution:

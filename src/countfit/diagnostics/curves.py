@@ -12,6 +12,7 @@ from countfit.data.sums import Collected
 from countfit.design.rows import POOL
 from countfit.design.scenarios import Input, Scenarios
 from countfit.diagnostics.influence import leverage_and_distance
+from countfit.diagnostics.linear import Along
 from countfit.errors import CountfitError
 from countfit.formula import operators
 from countfit.formula.tree import Name
@@ -90,10 +91,20 @@ def residual_cloud(fitted: Target) -> Residuals:
     return Residuals(kind, means, values, _thinned(np.abs(values)), _by_mean(means, values))
 
 
-def linear_cloud(expected: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """The rows to draw, and the mean of the linear and of the count model in groups along the linear one."""
-    linear, count = expected["linear"].to_numpy(), expected["count"].to_numpy()
-    return expected.iloc[_thinned(np.abs(linear - np.median(linear)))], _by_mean(linear, count)
+def linear_cloud(expected: pd.DataFrame, along: Along) -> tuple[Array, Array]:
+    """The place and value of the rows to draw; then some places, with the linear and the count model's values."""
+    placed = np.isfinite(along.values)
+    x, sizes, weight = along.values[placed], along.sizes[placed], along.weight[placed]
+    y, *models = expected.loc[placed, ["observed", "linear", "count"]].to_numpy().T
+    shown = _thinned(np.abs(x - np.median(x)))
+    if along.is_alone:
+        distinct, firsts = np.unique(x, return_index=True)
+        few = firsts[np.unique(np.searchsorted(distinct, np.linspace(distinct[0], distinct[-1], 200)))]
+        lines = np.array([x[few], *(each[few] / sizes[few] for each in models)])
+    else:
+        _, totals, *means = _by_mean(x, weight * sizes, *(weight * each for each in (x * sizes, *models)))
+        lines = np.array(means) / totals
+    return np.array([x[shown], y[shown] / sizes[shown]]), lines
 
 
 def _thinned(importance: Array, size: int = _POINTS) -> Array:

@@ -1,13 +1,17 @@
 """Least squares on a fit's own rows and columns, to show what the count model does differently."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from countfit.data.columns import Factor
 from countfit.errors import CountfitError
 from countfit.estimation.identify import basis_on
 from countfit.families.poisson import Poisson
+from countfit.formula import operators
+from countfit.formula.tree import names_in
 from countfit.inference.margins import exposures
 from countfit.inference.tidy import tidy
 from countfit.inference.wald import COLUMNS, wald_columns
@@ -20,6 +24,21 @@ MODELS = ("linear", "log_linear", "count")
 
 
 @dataclass(frozen=True)
+class Along:
+    """A column to draw the models along."""
+
+    name: str
+    # NumPy's letter for its type.
+    kind: str
+    # For each fitted row. Dates count days.
+    values: Array
+    sizes: Array
+    weight: Array
+    # Whether it is the only predictor, so that each model is a curve.
+    is_alone: bool
+
+
+@dataclass(frozen=True)
 class Linear:
     # As in `tidy`, for each of MODELS.
     estimates: pd.DataFrame
@@ -29,9 +48,10 @@ class Linear:
     expected: pd.DataFrame
     # Whether the linear models are of rates.
     has_sizes: bool
+    along: Along | None
 
 
-def versus_linear(fitted: Target, level: float) -> Linear:
+def versus_linear(fitted: Target, level: float, against: Any) -> Linear:
     result, rows = fitted.result, fitted.rows
     rows.require_in_memory("versus_linear()")
     if result.effects is not None:
@@ -42,6 +62,7 @@ def versus_linear(fitted: Target, level: float) -> Linear:
     y, ones = rows.y.astype(float), np.ones(len(rows))
     has_sizes = has_offset or result.family.is_bounded
     sizes, weight = ones * (exposures(result, rows) if has_sizes else 1.0), ones if rows.weight is None else rows.weight
+    along = None if against is None else _along(fitted, against, sizes, weight)
     # The family is never asked anything. A hurdle's own columns would be those that its positive counts identify.
     model = Model.build(Poisson(), rows, result.encoding.layouts)
     if model.size:
@@ -82,7 +103,22 @@ def versus_linear(fitted: Target, level: float) -> Linear:
         pd.DataFrame(lines, index=[*MODELS, "observed"]),
         pd.DataFrame(np.column_stack([mean for mean, _ in models]), rows.selection.index, [*MODELS, "observed"]),
         has_sizes,
+        along,
     )
+
+
+def _along(fitted: Target, name: Any, sizes: Array, weight: Array) -> Along:
+    column = fitted.rows.selection.column(name) if isinstance(name, str) else None
+    if column is None or isinstance(column, Factor) or not np.isfinite(values := operators.numbers(column)).any():
+        raise CountfitError(
+            'against must name one column of numbers or dates. For a category, use plot("effect") or cf.describe.'
+        )
+    parts, variables = fitted.result.encoding.formula.parts, fitted.result.encoding.variables
+    # The count part's offsets are divided out with the sizes, and another part's are not.
+    nodes = [each.node for each in variables.values()]
+    nodes += [node for key, part in parts.items() if key != "count" for node in part.offsets]
+    is_alone = {read.name for node in nodes for read in names_in(node)} <= {name}
+    return Along(name, column.dtype.kind, values, sizes, weight, is_alone)
 
 
 def _least_squares(model: Model, outcome: Array, weight: Array, level: float) -> tuple[pd.DataFrame, Array, float]:

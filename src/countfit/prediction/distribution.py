@@ -60,11 +60,7 @@ def tails(family: Family, k: Array, predictors: Predictors) -> Array:
 
 
 class Distribution:
-    """The distributions that a fit gives some rows, at its estimates.
-
-    Arguments broadcast against the rows, which are the last axis: ``pmf(0)`` has one value for each
-    row, and ``pmf([[0], [1], [2]])`` a line of them for each count. Rows that cannot be predicted give NaN.
-    """
+    """The numbers of `present.chances.Distribution`, which users get."""
 
     def __init__(self, target: Target) -> None:
         target = with_distribution(target, "probabilities")
@@ -93,7 +89,7 @@ class Distribution:
         return len(self._places)
 
     def __repr__(self) -> str:
-        return f"<{self._family.title} distributions of {len(self):,} rows: pmf, cdf, sf, ppf, mean, var, rvs>"
+        return f"<{self._family.title} distributions of {len(self):,} rows: pmf, cdf, sf, ppf, mean, var, rvs, plot>"
 
     def mean(self) -> Array:
         return self._moment(0)
@@ -160,7 +156,7 @@ class Distribution:
 
     def _moment(self, which: int) -> Array:
         values = np.append(self._moments[which], np.nan)[self._places]
-        return at_limit(values) if self._has_limits else values
+        return at_limit(values) if self._has_limits else np.where(values < 1e-300, 0.0, values)
 
     def _apply(
         self, function: Callable[[Array, Predictors], Reals], argument: Any, threads: int | None = None

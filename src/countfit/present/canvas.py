@@ -14,7 +14,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 from matplotlib.transforms import Bbox
 
-from countfit.errors import CountfitError
+from countfit.errors import CountfitError, counted
 from countfit.present.text import plain, text_width
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
@@ -160,9 +160,17 @@ def fit_tail(ax: Axes, which: str, values: Any) -> str:
 def along_x(ax: Axes, kind: str, rows: Any, line: Any) -> tuple[str, Any, Any]:
     """For numbers of NumPy's `kind`, where dates count days: a label's end, and where to draw the rows and a line."""
     if kind != "M":
+        # Rounding errors must not be magnified.
+        if np.ptp(rows) <= 1e-12 * abs(rows[0]):
+            ax.set_xlim(rows[0] - 1, rows[0] + 1)
         return " (days)" * (kind == "m") + fit_tail(ax, "x", rows), apart(rows, 1), line
     ax.tick_params(axis="x", labelrotation=30)
     return "", pd.to_datetime(rows, unit="D").to_numpy(), pd.to_datetime(line, unit="D").to_numpy()
+
+
+def axis_name(name: str, scale: str, n_unplaced: int) -> str:
+    end = scale + f" (not drawn: {counted(n_unplaced, 'row')} without a value)" * (n_unplaced > 0)
+    return short(name, 80 - len(end)) + end
 
 
 def apart(values: Any, seed: int) -> Any:

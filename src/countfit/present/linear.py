@@ -23,13 +23,13 @@ _SECTIONS = {
 class LinearComparison(PaperTable):
     """A table for a paper. `expected` holds each fitted row's count, and what each model expects of it."""
 
-    _metadata = [*PaperTable._metadata, "expected", "_names"]  # noqa: RUF012  As pandas asks.
+    _metadata = [*PaperTable._metadata, "expected", "_along", "_names"]  # noqa: RUF012  As pandas asks.
 
     def plot(self, ax: Any = None) -> "Figure":
-        """A Matplotlib figure, new or that of `ax`: the counts against what the linear model expects."""
+        """A Matplotlib figure, new or that of `ax`: the counts, and what the linear and count models expect."""
         from countfit.present.plots import against_linear  # Matplotlib takes a third of a second to load.
 
-        return against_linear(self.expected, ax, *self._names)
+        return against_linear(self.expected, self._along, ax, *self._names)
 
 
 def linear_table(result: Result, found: Linear) -> LinearComparison:
@@ -60,5 +60,8 @@ def linear_table(result: Result, found: Linear) -> LinearComparison:
         notes.append("The terms are the count part's. The count model's expected counts allow for its zeros too.")
     grid = Grid("", ["", "Linear", "On log(y + 1)", family, "Observed"], rows)
     table = LinearComparison.of(grid, notes, found.estimates, found.statistics)
-    table.expected, table._names = found.expected, (Variable(result.encoding.formula.outcome).label, family)
+    outcome = Variable(result.encoding.formula.outcome).label
+    if found.along is not None and found.has_sizes:
+        outcome += " per trial" if result.family.is_bounded else f" per {result.spec.exposure or 'unit of exposure'}"
+    table.expected, table._along, table._names = found.expected, found.along, (outcome, family)
     return table

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from countfit.diagnostics.overview import Spread
-from countfit.errors import CountfitError, counted, listed
+from countfit.errors import CountfitError, listed
 from countfit.numerics.arrays import Array
 from countfit.present.canvas import (
     COLOURS,
@@ -18,6 +18,7 @@ from countfit.present.canvas import (
     along_x,
     apart,
     axes_for,
+    axis_name,
     figure_of,
     fit_tail,
     label,
@@ -76,15 +77,13 @@ def plot_cloud(spread: Spread, given: Any) -> Figure:
     key = f"Dots: {'a sample of ' * is_sample}rows, {'sized by exposure' if is_rate else 'jittered'}. "
     key += f"{'Lines' if by else 'Diamonds'}: {'pooled rates' if is_rate else 'means'}."
     key += " Boxes: quartiles." * (cloud.levels is not None and not is_rate)
-    if cloud.n_unplaced:
-        x_scale += f" (not drawn: {counted(cloud.n_unplaced, 'row')} without a value)"
     outcome = (
         short(spread.outcome, 18) + f" per {short(spread.exposure or '', 14)}" if is_rate else short(spread.outcome, 32)
     )
     label(
         ax,
         f"{spread.outcome} against {cloud.name}",
-        short(cloud.name, 80 - len(x_scale)) + x_scale,
+        axis_name(cloud.name, x_scale, cloud.n_unplaced),
         outcome + y_scale,
         key,
     )
