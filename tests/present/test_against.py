@@ -78,10 +78,13 @@ def test_refusals(options, words, visits):
         cf.describe(data, **{"outcome": "y"} | options).plot()
 
 
-def test_the_command_prints_the_same_table(capsys):
-    options = {"outcome": "n_complaints", "against": "training_hours", "bands": 3, "exposure": "workload"}
+@pytest.mark.parametrize(("typed", "bands"), [("3", 3), ("20,45.5", [20, 45.5]), ("40,", [40])])
+def test_the_command_prints_the_same_table(typed, bands, capsys):
+    options = {"outcome": "n_complaints", "against": "training_hours", "bands": typed, "exposure": "workload"}
     assert not main(["describe", "complaints", *(f"--{name}={value}" for name, value in options.items())])
-    assert capsys.readouterr().out.strip() == repr(cf.describe(cf.datasets.load("complaints"), **options))
+    assert capsys.readouterr().out.strip() == repr(
+        cf.describe(cf.datasets.load("complaints"), **options | {"bands": bands})
+    )
 
 
 @pytest.mark.parametrize("name", ["rows", "mean", "events", "exposure", "rate"])

@@ -75,7 +75,12 @@ def _describe(parser: ArgumentParser) -> None:
     parser.add_argument("--outcome", metavar="COLUMN", help="the count to look at (default: the likeliest)")
     parser.add_argument("--by", action="append", default=[], metavar="COLUMNS", help="split it by these columns")
     parser.add_argument("--against", metavar="COLUMN", help="and by this predictor, along which --plot draws it")
-    parser.add_argument("--bands", type=int, metavar="N", help="cut that number or date into so many (default: 10)")
+    parser.add_argument(
+        "--bands",
+        type=lambda text: int(text) if text.isdecimal() else text.rstrip(",").split(","),
+        metavar="N",
+        help="cut that number or date into so many (default: 10), or at edges such as 40,65",
+    )
     parser.add_argument("--exposure", metavar="COLUMN", help="time or size at risk, for rates")
     parser.add_argument("--plot", metavar="FILE", help="draw it, by default as histograms: .png, .svg or .pdf")
 
