@@ -21,7 +21,7 @@ from countfit.findings import Finding
 from countfit.inference.records import Contrast
 from countfit.inference.terms import term_tests
 from countfit.numerics.arrays import Array
-from countfit.prediction.distribution import Distribution
+from countfit.present.chances import Distribution
 from countfit.present.html import write_report
 from countfit.present.methods import reading_code
 from countfit.present.paper import PaperTable
