@@ -98,3 +98,17 @@ def test_a_total_keeps_its_order_and_passes_on_an_error(threads):
     assert total(slowly, range(12), threads) == "".join(str(12 // (place - 20)) for place in range(12))
     with pytest.raises(ZeroDivisionError):
         total(slowly, range(40), threads)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_total_stops_at_the_error_of_its_first_item(threads):
+    started = []
+
+    def failing(place):
+        started.append(place)
+        time.sleep(0.01 if place == 0 else 0.002)
+        raise KeyError(place)
+
+    with pytest.raises(KeyError, match=r"^0$"):
+        total(failing, range(40), threads)
+    assert len(started) <= threads

@@ -1,4 +1,4 @@
-"""Work over row blocks on a thread pool. This is the only module that knows of threads."""
+"""Work over row blocks on a thread pool. No other computation starts threads."""
 
 import os
 import threading
@@ -61,11 +61,14 @@ def total(function: Callable[[Item], Total], items: Sequence[Item], threads: int
     if threads == 1 or len(items) == 1:
         return reduce(add, map(function, items))
     waiting, ordered = iter(list(enumerate(items))), _OrderedSum()
+    errors: dict[int, Exception] = {}
 
     def work() -> None:
         try:
             for place, item in waiting:
                 ordered.add(place, function(item))
+        except Exception as error:
+            errors[place] = error
         finally:
             # After an error or an interrupt, the other threads start nothing new.
             deque(waiting, maxlen=0)
@@ -75,6 +78,9 @@ def total(function: Callable[[Item], Total], items: Sequence[Item], threads: int
         work()
     for other in others:
         other.result()
+    if errors:
+        # Every earlier item has been worked out, so this is the error that one thread would meet.
+        raise errors[min(errors)]
     return ordered.total
 
 
