@@ -85,6 +85,7 @@ def test_the_users_table_is_left_as_it_was(family, data):
 def edit_frame(data):
     def edit():
         data.loc[:, ["x", "t", "y"]] = 1
+        data.columns.name = data.index.name = "edited"
 
     return data, edit
 
@@ -105,7 +106,7 @@ def test_later_edits_to_the_table_do_not_reach_the_fit(editable):
     fit, expected = (cf.fit("y ~ x + g", each, family="negbin", exposure="t") for each in (table, simulated()))
     edit()
     assert_same_fit(fit, expected, rtol=1e-12)
-    assert_allclose(fit.augment()[["x", "fitted", "residual"]], expected.augment()[["x", "fitted", "residual"]])
+    pd.testing.assert_frame_equal(*(each.augment()[["x", "fitted", "residual"]] for each in (fit, expected)), rtol=1e-7)
 
 
 def test_edits_to_what_a_fit_returns_do_not_reach_it(data):

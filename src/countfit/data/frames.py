@@ -18,7 +18,7 @@ class PandasTable(Table):
         # Under copy-on-write this shares the memory, yet later edits to the user's table leave it alone.
         self._frame = frame.copy(deep=False)
         # By number, a column is found in half the time.
-        self._labels, self._frame.columns = frame.columns, pd.RangeIndex.from_range(range(frame.shape[1]))
+        self._labels, self._frame.columns = self._frame.columns, pd.RangeIndex.from_range(range(frame.shape[1]))
         # Pandas would copy the record of `cf.read` along with every column.
         self._reading = self._frame.attrs.pop(ATTRIBUTE, {})
         self.index_names = list(frame.index.names)
@@ -51,7 +51,7 @@ class PandasTable(Table):
         return self._frame.index
 
     def to_pandas(self) -> pd.DataFrame:
-        return self._frame.set_axis(self._labels, axis=1)
+        return self._frame.set_axis(self._labels.view(), axis=1)
 
 
 class ArrowTable(Table):
