@@ -150,7 +150,9 @@ def encode_new(
     interpreter = Interpreter(rows.selection, encoding.learned, fitting=False)
     impossible = np.zeros(len(rows), dtype=bool)
     for key, variable in encoding.variables.items():
-        impossible |= encode_variable(key, variable, interpreter, rows, strict)
+        # Most give no mask, and a pass over the rows for each would be half the work of a wide model.
+        if (own := encode_variable(key, variable, interpreter, rows, strict)) is not False:
+            impossible |= own
     for part, terms in formula.parts.items():
         for node in terms.offsets:
             if strict:
