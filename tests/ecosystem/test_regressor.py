@@ -1,8 +1,10 @@
 """CountRegressor, against scikit-learn's own checks and its PoissonRegressor."""
 
+import gc
 import pickle
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import PoissonRegressor
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -19,6 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 import countfit as cf
+from countfit.data.columns import Indicator
 from countfit.families import FAMILIES
 
 NUMBERS = ["age", "load"]
@@ -78,6 +82,22 @@ def test_sparse_indicators_give_what_written_out_ones_do(options, one_hot):
     for model, given in ((dense, thin), (coded, thin), (coded, X)):
         assert_allclose(model.predict(given), dense.predict(X), rtol=1e-7)
     pd.testing.assert_frame_equal(coded.fit_.margins("x0"), dense.fit_.margins("x0"), check_dtype=False)
+
+
+def test_indicators_are_never_all_written_out(monkeypatch):
+    X = OneHotEncoder(drop="first").fit_transform(np.arange(360)[:, None] % 4)
+    written, write = [], Indicator.__getitem__
+
+    def watched(*arguments):
+        written.append(weakref.ref(column := write(*arguments)))
+        return column
+
+    monkeypatch.setattr(Indicator, "__getitem__", watched)
+    model = cf.CountRegressor().fit(X, np.arange(360) % 7)
+    pickle.dumps(model)
+    gc.collect()
+    assert written
+    assert all(each() is None for each in written)
 
 
 def test_a_sparse_matrix_means_its_sums_and_is_left_alone():
@@ -160,6 +180,33 @@ def test_the_log_likelihood_scores_pipelines_and_searches(policies):
         scorer(PoissonRegressor(), X, y)
 
 
+def test_selectors_keep_the_columns_that_matter(policies):
+    X = policies[["w", "load"]].assign(nothing=0.0, north=policies.region == "north")
+    for selector in (
+        RFE(cf.CountRegressor(), n_features_to_select=2),
+        SelectFromModel(cf.CountRegressor()),
+        SelectFromModel(cf.CountRegressor("north + nothing + w + load")),
+    ):
+        assert list(selector.fit(X, policies.y, exposure=policies.years).get_feature_names_out()) == ["load", "north"]
+
+
+@pytest.mark.parametrize(
+    ("options", "columns"),
+    [
+        ({"exposure": "years"}, ["years", "age"]),
+        ({"exposure": "years"}, ["years", "age", "region"]),
+        ({"formula": "age + age:load"}, NUMBERS),
+        ({"formula": "age * load"}, NUMBERS),
+    ],
+)
+def test_there_is_no_coef_that_a_selector_would_misread(options, columns, policies):
+    selector = SelectFromModel(cf.CountRegressor(**options)).fit(policies[columns], policies.y)
+    with pytest.raises(ValueError, match="coef_"):
+        selector.get_support()
+    with pytest.raises(AttributeError, match=r"fit_\.coef"):
+        _ = selector.estimator_.coef_
+
+
 def test_a_pickle_holds_no_rows(policies):
     model = cf.CountRegressor("age + region").fit(policies.assign(note="private"), policies.y)
     content = pickle.dumps(model)
@@ -175,6 +222,7 @@ def test_a_pickle_holds_no_rows(policies):
         (lambda X, y: cf.CountRegressor().fit(X, y, exposure=X.age).predict(X), "needs exposure="),
         (lambda X, y: cf.CountRegressor().fit(X, y).predict(X, exposure=1), "not passed to fit"),
         (lambda X, y: cf.CountRegressor(exposure="age").fit(X, y, exposure=X.age), "both"),
+        (lambda X, y: RFE(cf.CountRegressor(exposure="age")).fit(X, y), "Pass it to fit as an array"),
         (lambda X, y: cf.CountRegressor().fit(X.mask(X > 70), y), "'age' is missing"),
         (lambda X, y: cf.CountRegressor().fit(X, y).predict(X.mask(X > 70)), "'age' is missing"),
         (lambda X, y: cf.CountRegressor().fit(X, y).score(X, y.mask(y > 3)), "'y' is missing"),

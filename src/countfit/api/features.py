@@ -41,6 +41,10 @@ class Features(Table):
         source = self._sources[place]
         return super().convert(place) if callable(source) else source[:]
 
+    def column(self, name: str) -> Column:
+        """An indicator is written out afresh each time: all of them at once may not fit in memory."""
+        return super().column(name) if (indicator := self.indicator(name)) is None else indicator[:]
+
     def indicator(self, name: str) -> Indicator | None:
         source = self._sources[self._places[self.require(name)]]
         return source if isinstance(source, Indicator) else None

@@ -20,6 +20,7 @@ from countfit.data.table import Selection, Table
 from countfit.errors import CountfitError
 from countfit.formula.parser import parse
 from countfit.formula.tree import Chain, Name, Prefix, quoted
+from countfit.numerics.arrays import Array
 from countfit.prediction.distribution import require_whole_counts, with_distribution
 from countfit.prediction.observed import observed
 from countfit.prediction.predict import Target
@@ -44,7 +45,8 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     fit_
         The `Fit`. A pickle or a deep copy holds it without its rows, like a saved model.
     intercept_, coef_
-        The count part's coefficients on the scale of the link; `fit_.coef` has their names.
+        The count part's coefficients on the scale of the link. `coef_` exists only where each column of X has exactly
+        one, and is 0 for a collinear column. `fit_.coef` has those of any model, by name.
     """
 
     # An exposure that was given can never be meant to go unused.
@@ -94,6 +96,11 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if exposure is not None and self.exposure is not None:
             raise CountfitError("The exposure is given both as a column of X and as an array. Keep one of the two.")
         features, options = as_features(self, X, fitting=True), self.get_params()
+        if not hasattr(self, "feature_names_in_") and _is_lost(self.exposure, features):
+            raise CountfitError(
+                f"X has no column names, so the exposure {self.exposure!r} cannot be found. Pass it to fit as an "
+                'array or, after a transformer, keep the names with set_output(transform="pandas").'
+            )
         outcome, terms = _sides(options.pop("formula"))
         label = getattr(y, "name", None)
         self._outcome = outcome or features.unused_name(label if isinstance(label, str) and label else "y")
@@ -108,12 +115,33 @@ class CountRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None and not np.asarray(table.column(self._weights)).any():
             raise CountfitError("sample_weight is zero in every row, so there is nothing to fit.")
         fitted = fit(f"{quoted(self._outcome)} ~ {terms}", table, **options)
-        _require_complete(table, fitted._result.encoding.formula.used)
-        coefficients, result = fitted._result.coefficients("count"), fitted._result
+        result = fitted._result
+        _require_complete(table, result.encoding.formula.used)
+        self.fit_, self._names = fitted, features.names
         has_intercept = result.encoding.layouts["count"].has_intercept
-        self.fit_, self.coef_ = fitted, coefficients[int(has_intercept) :]
-        self.intercept_ = float(coefficients[0]) if has_intercept else 0.0
+        self.intercept_ = float(result.coefficients("count")[0]) if has_intercept else 0.0
         return self
+
+    @property
+    def coef_(self) -> Array:
+        """Selectors take each entry for that of a column of X, so any other array would make them keep wrong ones."""
+        check_is_fitted(self, "fit_")
+        result = self.fit_._result
+        layout, variables = result.encoding.layouts["count"], result.encoding.variables
+        places = {
+            node.name: columns[0]
+            for (key, *others), columns in layout.terms.items()
+            if not others and len(columns) == 1 and isinstance(node := variables[key].node, Name)
+        }
+        if places.keys() != set(self._names) or len(places) + layout.has_intercept != len(layout.columns):
+            raise AttributeError(
+                "coef_ needs exactly one coefficient for each column of X; fit_.coef has them all by name. To select "
+                "columns, encode the categories first, leave formula out, and pass any exposure to fit as an array."
+            )
+        coefficients = result.coefficients("count")
+        # The model does without these columns, and one NaN would make a selector keep every column.
+        coefficients[result.parts["count"].coordinates.aliased] = 0.0
+        return coefficients[[places[name] for name in self._names]]
 
     def predict(self, X: Any, exposure: Any = None) -> Any:
         """The expected count of each row. With ``exposure=1`` it is a rate."""
@@ -195,6 +223,10 @@ def _sides(formula: Any) -> tuple[str | None, str]:
         raise outcome.place.error("The outcome is y as it is passed to fit, so the left side can only name it.")
     # The name itself may hold a tilde.
     return outcome.name, formula.split("~", outcome.name.count("~") + 1)[-1].strip()
+
+
+def _is_lost(column: Any, table: Table) -> bool:
+    return isinstance(column, str) and column.isidentifier() and column not in table
 
 
 def _require_complete(table: Table, names: Sequence[str]) -> None:
