@@ -31,6 +31,10 @@ class Factor:
     def is_boolean(self) -> bool:
         return len(self.levels) == 2 and self.levels[0] is False and self.levels[1] is True
 
+    @property
+    def has_text(self) -> bool:
+        return any(isinstance(level, str) for level in self.levels)
+
     def __getitem__(self, rows: Array | slice) -> "Factor":
         return replace(self, codes=self.codes[rows])
 

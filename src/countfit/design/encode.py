@@ -258,4 +258,4 @@ def _stands_for(node: Node, column: str, table: Table) -> bool:
 
 
 def _offset_columns(formula: ModelFormula) -> set[str]:
-    return {name.name for terms in formula.parts.values() for node in terms.offsets for name in names_in(node)}
+    return {name.name for node in formula.offsets for name in names_in(node)}

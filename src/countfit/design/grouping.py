@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from countfit.data.columns import Factor, as_factor, from_series, level_name
+from countfit.data.columns import Factor, as_factor, from_series, is_missing, level_name
 from countfit.data.table import Selection
 from countfit.design.bars import Grouped
 from countfit.design.encoding import Grouping
 from countfit.design.groups import numbered
 from countfit.design.levels import match_levels
 from countfit.design.spec import ModelSpec
-from countfit.design.values import subject
+from countfit.design.values import one_per_row, subject
 from countfit.errors import CountfitError, counted, listed
 from countfit.formula.evaluate import Interpreter
 from countfit.formula.tree import Chain, Node, names_in
@@ -120,10 +120,8 @@ def unseen_group(grouping: Grouping, unseen: Array, selection: Selection) -> Cou
 
 
 def _column(node: Node, selection: Selection) -> Any:
-    value = Interpreter(selection, fitting=False).value(node)
-    if not isinstance(value, Factor) and np.ndim(value) != 1:
-        raise node.place.error(f"{node.text} must give a group for each row.")
-    if (value.codes < 0 if isinstance(value, Factor) else np.isnan(value)).any():
+    value = one_per_row(node, Interpreter(selection, fitting=False).value(node), "a group")
+    if is_missing(value).any():
         raise node.place.error(f"{node.text} gives some rows no group. Put the groups in a column first.")
     if not isinstance(value, Factor) and value.dtype.kind == "f" and (endless := np.isinf(value)).any():
         raise CountfitError(

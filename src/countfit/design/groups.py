@@ -9,7 +9,7 @@ import pandas as pd
 from countfit.data.columns import Column, Factor, level_name
 from countfit.data.table import Selection
 from countfit.design.levels import match_levels
-from countfit.design.values import subject
+from countfit.design.values import one_per_row, subject
 from countfit.errors import CountfitError
 from countfit.formula import operators
 from countfit.formula.evaluate import Interpreter
@@ -90,14 +90,18 @@ def times(node: Node, selection: Selection, order: Column | None = None) -> Arra
     value = _column(node, selection)
     if (dates := operators.dates(value)) is not None:
         return dates
-    if not isinstance(value, Factor) or not any(isinstance(level, str) for level in value.levels):
+    if not isinstance(value, Factor) or not value.has_text:
         return operators.numbers(value)
     if not value.declared:
-        raise CountfitError(
-            f"{subject(node)} holds text such as {value.levels[0]!r}, which has no order in time. Make it dates, "
-            "numbers, or a categorical column whose levels are in order."
-        )
+        raise unordered_text(node, value)
     return (match_levels(value, order.levels) if isinstance(order, Factor) else value).codes.astype(float)
+
+
+def unordered_text(node: Node, value: Factor) -> CountfitError:
+    return CountfitError(
+        f"{subject(node)} holds text such as {value.levels[0]!r}, which has no order in time. Make it dates, "
+        "numbers, or a categorical column whose levels are in order."
+    )
 
 
 def as_periods(node: Node, distinct: Array) -> Array:
@@ -131,7 +135,4 @@ def _number_ticks(node: Node, distinct: Array) -> Array:
 
 
 def _column(node: Node, selection: Selection) -> Any:
-    value = Interpreter(selection).value(node)
-    if not isinstance(value, Factor) and np.ndim(value) != 1:
-        raise node.place.error(f"{node.text} must give one value for each row.")
-    return value
+    return one_per_row(node, Interpreter(selection).value(node))

@@ -49,18 +49,20 @@ class ModelFormula:
         return {node.text: node for terms in sets for node in terms.variables}
 
     @property
+    def offsets(self) -> list[Node]:
+        return [node for terms in self.parts.values() for node in terms.offsets]
+
+    @property
     def amounts(self) -> list[Node]:
         """The outcome, and what weighs, limits or offsets it."""
-        offsets = [node for terms in self.parts.values() for node in terms.offsets]
-        return [*filter(None, [self.outcome, self.weights, self.freq, self.trials]), *offsets]
+        return [*filter(None, [self.outcome, self.weights, self.freq, self.trials]), *self.offsets]
 
     @property
     def group_columns(self) -> tuple[str, ...]:
         """The inputs that serve only to say which group a row is in."""
-        offsets = [node for terms in self.parts.values() for node in terms.offsets]
         others = {
             name.name
-            for node in (*self.variables.values(), *offsets, *filter(None, [self.trials]))
+            for node in (*self.variables.values(), *self.offsets, *filter(None, [self.trials]))
             for name in names_in(node)
         }
         return tuple(name for name in self.inputs if name not in others)

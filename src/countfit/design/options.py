@@ -47,10 +47,14 @@ def check_choice(option: str, value: Any, choices: Any) -> str:
     return value
 
 
+def check_share(name: str, value: Any, example: float) -> float:
+    if not is_number(value) or not 0 < value < 1:
+        raise CountfitError(f"{name} must lie between 0 and 1, such as {example}, not {value!r}.")
+    return float(value)
+
+
 def check_level(level: Any) -> float:
-    if not is_number(level) or not 0 < level < 1:
-        raise CountfitError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    return float(level)
+    return check_share("level", level, 0.95)
 
 
 def check_seed(seed: Any) -> np.random.Generator:

@@ -10,10 +10,10 @@ import pandas as pd
 from countfit.data.columns import Factor, to_series
 from countfit.data.table import Selection
 from countfit.design.grouping import refuse_arithmetic
-from countfit.design.groups import cluster_codes
+from countfit.design.groups import cluster_codes, unordered_text
 from countfit.design.model_formula import ModelFormula
 from countfit.design.selection import missing_values
-from countfit.design.values import subject
+from countfit.design.values import one_per_row, subject
 from countfit.errors import CountfitError, counted
 from countfit.formula import operators
 from countfit.formula.evaluate import Interpreter, columns_in
@@ -76,16 +76,11 @@ def treatment_flags(treated: Node, selection: Selection) -> Array:
 
 def _periods(node: Node, value: Any) -> Array:
     """Only their order counts, so that 202012 is followed by 202101, and one survey wave by the next."""
-    if not isinstance(value, Factor) and np.ndim(value) != 1:
-        raise node.place.error(f"{node.text} must give a period for each row.")
-    if (dates := operators.dates(value)) is not None:
+    if (dates := operators.dates(one_per_row(node, value, "a period"))) is not None:
         value = dates
-    elif isinstance(value, Factor) and any(isinstance(level, str) for level in value.levels):
+    elif isinstance(value, Factor) and value.has_text:
         if not value.declared and not _start_with_years(value.levels):
-            raise CountfitError(
-                f"{subject(node)} holds text such as {value.levels[0]!r}, which has no order in time. Make it dates, "
-                "numbers, or a categorical column whose levels are in order."
-            )
+            raise unordered_text(node, value)
         value = value.codes
     periods, distinct = pd.factorize(operators.numbers(value) if isinstance(value, Factor) else value, sort=True)
     if periods.min() < 0:

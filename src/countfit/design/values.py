@@ -19,6 +19,12 @@ MAX_COUNT = 2.0**53
 MAX_LOG = 709.0
 
 
+def one_per_row(node: Node, value: Any, what: str = "one value") -> Any:
+    if not isinstance(value, Factor) and np.ndim(value) != 1:
+        raise node.place.error(f"{node.text} must give {what} for each row.")
+    return value
+
+
 def outcome_values(node: Node, selection: Selection, family: Family) -> tuple[Array, bool]:
     y = amounts(node, selection, "counts")
     if y.max() > MAX_COUNT:

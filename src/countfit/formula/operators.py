@@ -45,7 +45,7 @@ def numbers(value: Any) -> Reals:
     if isinstance(value, Factor):
         if value.numbers is not None:
             return value.mapped(np.array(value.numbers), np.nan)
-        if any(isinstance(level, str) for level in value.levels):
+        if value.has_text:
             raise NotNumbersError("it holds text where numbers are needed")
         return value.mapped(np.array(value.levels, dtype=float), np.nan)
     if isinstance(value, str | list):
@@ -159,7 +159,7 @@ def is_among(value: Any, choices: Any, *, known_levels: bool) -> Factor | bool:
     if _is_dates(value):
         x, wanted = _comparable(value, Factor(np.arange(len(choices)), tuple(choices)))
     elif isinstance(value, Factor) and value.numbers is None:
-        if any(isinstance(level, str) for level in value.levels):
+        if value.has_text:
             raise NotNumbersError("it holds text where numbers are needed")
         among = set(choices)
         return boolean_factor(value.mapped([level in among for level in value.levels], False), value.codes < 0)

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from countfit.api.calling import numerical
-from countfit.design.options import check_choice, check_positive, check_whole
+from countfit.design.options import check_choice, check_positive, check_share, check_whole
 from countfit.errors import CountfitError, counted
 from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import number, p_value
 from countfit.present.display import Display, Grid
-from countfit.rates.inputs import amounts, beside, check_share, counts_in
+from countfit.rates.inputs import amounts, beside, counts_in
 from countfit.rates.limits import Law, Usual
 from countfit.rates.periods import first_days
 from countfit.rates.planning import check_theta

@@ -8,7 +8,6 @@ import pandas as pd
 from countfit.data.columns import Column, Factor, from_series
 from countfit.data.frames import PandasTable
 from countfit.data.table import Selection
-from countfit.design.options import is_number
 from countfit.design.values import MAX_COUNT
 from countfit.errors import CountfitError, counted
 from countfit.numerics.arrays import Array
@@ -97,9 +96,3 @@ def amounts(name: str, given: Any, first: "pd.Series[Any]", *, may_be_zero: bool
     broken = values < 0 if may_be_zero else values <= 0
     require(name, series, values, broken, "0 or more" if may_be_zero else "positive")
     return np.broadcast_to(values, len(first))
-
-
-def check_share(name: str, value: Any, example: float) -> float:
-    if not is_number(value) or not 0 < value < 1:
-        raise CountfitError(f"{name} must lie between 0 and 1, such as {example}, not {value!r}.")
-    return float(value)

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from scipy import special
 
-from countfit.design.options import check_positive
+from countfit.design.options import check_positive, check_share
 from countfit.errors import CountfitError
 from countfit.numerics.arrays import Reals
 from countfit.numerics.rounding import number
 from countfit.numerics.tails import critical_value
 from countfit.present.display import Display
-from countfit.rates.inputs import check_share
 from countfit.rates.shown import Shown
 
 if TYPE_CHECKING:

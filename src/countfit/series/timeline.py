@@ -14,7 +14,7 @@ from countfit.data.table import Selection
 from countfit.design.encode import FittedData
 from countfit.design.groups import periods
 from countfit.design.rows import Rows
-from countfit.design.values import subject
+from countfit.design.values import one_per_row, subject
 from countfit.errors import CountfitError, counted
 from countfit.findings import Finding
 from countfit.formula import operators, tree
@@ -114,12 +114,11 @@ def labels_of(rows: Rows, time: Node | None) -> "pd.Index[Any]":
     """What each period is called. Weeks, months and quarters become their first days."""
     if time is None:
         return rows.selection.index
-    value, name = Interpreter(rows.selection).value(time), time.name if isinstance(time, Name) else time.text
-    if not isinstance(value, Factor) and np.ndim(value) != 1:
-        raise time.place.error(f"{time.text} must give one value for each row.")
+    value = one_per_row(time, Interpreter(rows.selection).value(time))
+    name = time.name if isinstance(time, Name) else time.text
     if (dates := operators.dates(value)) is not None:
         value = dates
-    elif isinstance(value, Factor) and not any(isinstance(level, str) for level in value.levels):
+    elif isinstance(value, Factor) and not value.has_text:
         value = operators.numbers(value)
     elif isinstance(value, Factor) and (firsts := first_days(value.levels)) is not None:
         value = value.mapped(firsts.to_numpy(), np.datetime64("NaT", "us"))

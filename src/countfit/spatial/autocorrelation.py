@@ -94,8 +94,7 @@ def moran(values: Any, neighbours: Any, *, area: str | None = None) -> Moran:
     if not variance > 1e-9 * expected**2:
         raise CountfitError("Any arrangement of these values on this map gives the same I. Use fewer neighbours.")
     statistic = (estimate - expected) / math.sqrt(variance)
-    names = pd.RangeIndex(len(links)) if links.names is None else pd.Index(links.names)
-    table = pd.DataFrame({"value": z, "neighbours": around}, names[used])
+    table = pd.DataFrame({"value": z, "neighbours": around}, _names(links)[used])
     test = math.sqrt(variance), statistic, float(special.ndtr(-statistic))
     return Moran(estimate, expected, *test, len(known) - n, len(x) - len(known), subject, table)
 
@@ -142,8 +141,12 @@ def _residuals_by_area(fit: Fit, links: Neighbours, area: str | None) -> Array:
     return sums / np.sqrt(np.bincount(places, repeats, len(links)))
 
 
+def _names(links: Neighbours) -> "pd.Index[Any]":
+    return pd.RangeIndex(len(links)) if links.names is None else pd.Index(links.names)
+
+
 def _places(labels: "pd.Index[Any]", links: Neighbours, subject: str) -> Array:
-    names = pd.RangeIndex(len(links)) if links.names is None else pd.Index(links.names)
+    names = _names(links)
     places = names.get_indexer(labels)
     if (places < 0).any():
         unknown = listed([repr(name) for name in labels[places < 0].unique().tolist()], most=3)
