@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, pairwise, product
 from typing import Any, TypeAlias
 
@@ -61,7 +62,7 @@ class Layout:
     def variables(self) -> set[str]:
         return {key for members in self.columns for key, _ in members}
 
-    @property
+    @cached_property
     def terms(self) -> dict[tuple[str, ...], list[int]]:
         """The columns of each term but the intercept, by the texts of its variables."""
         terms: dict[tuple[str, ...], list[int]] = {}
