@@ -28,7 +28,6 @@ class Features(Table):
     def __init__(self, names: list[str], sources: list[Source], index: "pd.Index[Any]") -> None:
         super().__init__(names, len(index))
         self._sources, self._index = sources, index
-        self.take_as_complete(name for name, each in zip(names, sources, strict=True) if isinstance(each, Indicator))
 
     @property
     def index(self) -> "pd.Index[Any]":
@@ -55,7 +54,10 @@ class Features(Table):
         kept = [place for place, name in enumerate(self.names) if name not in added]
         further = [_per_row(name, values, self.n_rows) for name, values in added.items()]
         names, sources = [self.names[place] for place in kept], [self._sources[place] for place in kept]
-        return Features([*names, *added], [*sources, *further], self._index)
+        wider = Features([*names, *added], [*sources, *further], self._index)
+        # scikit-learn has checked an array already.
+        wider.take_as_complete(name for name, source in zip(names, sources, strict=True) if not callable(source))
+        return wider
 
     def unused_name(self, wanted: str) -> str:
         while wanted in self._places:
@@ -72,14 +74,17 @@ def as_features(estimator: Any, X: Any, *, fitting: bool) -> Features:
         sources, index = [partial(table.series, place) for place in range(len(table.names))], table.index
     else:
         X = validate_data(estimator, X, reset=fitting, accept_sparse=("csc", "csr"), ensure_min_samples=1 + fitting)
-        sources, index = _from_sparse(X) if sparse.issparse(X) else _from_dense(X), pd.RangeIndex(X.shape[0])
+        sources, index = _from_sparse(X) if sparse.issparse(X) else _from_dense(X, fitting), pd.RangeIndex(X.shape[0])
     names = getattr(estimator, "feature_names_in_", None)
     return Features([f"x{place}" for place in range(len(sources))] if names is None else list(names), sources, index)
 
 
-def _from_dense(X: Any) -> list[Source]:
-    """A copy in which each column is contiguous. Turning it block by block stays in cache, unlike NumPy's own way."""
-    columns = np.empty(X.shape, dtype=np.int8 if X.dtype == bool else X.dtype, order="F")
+def _from_dense(X: Any, is_kept: bool) -> list[Source]:
+    """A fit keeps a copy, with each column contiguous. Turning it block by block stays in cache, unlike NumPy's way."""
+    X = X.view(np.int8) if X.dtype == bool else X
+    if not is_kept:
+        return list(X.T)
+    columns = np.empty_like(X, order="F")
     for start in range(0, len(X), _ROWS_IN_CACHE):
         columns[start : start + _ROWS_IN_CACHE] = X[start : start + _ROWS_IN_CACHE]
     return list(columns.T)

@@ -47,7 +47,7 @@ def _terms(side: Node, table: Table) -> Iterator[dict[str, Any]]:
 def _term(node: Node, table: Table) -> dict[str, Any]:
     columns = list(dict.fromkeys(found for name in tree.names_in(node) if (found := table.find(name.name))))
     text = ":".join(_spelled(each, table) for each in (node.children if _is_chain(node, ":") else [node]))
-    term = {"text": text, "columns": columns} | ({"dot": True} if _has_dot(node) else {})
+    term = {"text": text, "columns": columns} | ({"dot": True} if tree.has_dot(node) else {})
     if isinstance(node, tree.Prefix) and (_is_chain(bar := node.operand, "|") or _is_chain(bar, "||")):
         term["groups"] = _term(bar.children[-1], table)["columns"]
     return term
@@ -56,10 +56,6 @@ def _term(node: Node, table: Table) -> dict[str, Any]:
 def _spelled(node: Node, table: Table) -> str:
     """A column as the table spells it, by which the page knows it."""
     return tree.quoted(table.find(node.name) or node.name) if isinstance(node, Name) else node.text
-
-
-def _has_dot(node: Node) -> bool:
-    return isinstance(node, tree.Dot) or any(map(_has_dot, node.children))
 
 
 def _is_chain(node: Node, operator: str) -> bool:

@@ -74,6 +74,9 @@ def _ones(rows: Rows, member: Member, n_rows: int) -> Array | None:
     key, place = member
     if key in rows.codes:
         return np.flatnonzero(rows.codes[key][:n_rows] == place)
-    values = rows.numbers[key][place][:n_rows]
+    column = rows.numbers[key][place]
+    if not set(column[:4].tolist()) <= {0, 1}:
+        return None
+    values = column[:n_rows]
     at = np.flatnonzero(values != 0)
     return at if (values[at] == 1).all() else None

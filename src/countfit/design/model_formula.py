@@ -202,16 +202,12 @@ def column_option(option: str, text: str, table: Table) -> Node:
 def _expand(sides: dict[str, Node], special: list[Node], table: Table, spelled: Spelling) -> dict[str, Terms]:
     """`.` stands for each column that has no other job."""
     parts = {part: expand(side, dot=[]) for part, side in sides.items()}
-    if not any(map(_has_dot, sides.values())):
+    if not any(map(tree.has_dot, sides.values())):
         return parts
     offsets = [node for terms in parts.values() for node in terms.offsets]
     taken = {table.find(name.name) for node in (*special, *offsets) for name in names_in(node)}
     others = [spelled.of(column) for column in table.names if column not in taken]
     return {part: expand(side, others) for part, side in sides.items()}
-
-
-def _has_dot(node: Node) -> bool:
-    return isinstance(node, tree.Dot) or any(map(_has_dot, node.children))
 
 
 def _number(value: float) -> Node:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from countfit.data.columns import is_missing
-from countfit.data.passes import each
+from countfit.data.passes import total
 from countfit.data.sums import Citation, add
 from countfit.data.table import Selection, Table
 from countfit.design.model_formula import ModelFormula
@@ -117,8 +117,10 @@ def require_something_to_fit(
 def missing_values(selection: Selection, columns: tuple[str, ...], threads: int) -> dict[str, Array]:
     """A mask for each of the columns that lacks values."""
     table = selection.table
-    complete = each(table.is_complete, columns, threads if table.n_rows > 50_000 else 1)
-    masks = {name: is_missing(selection.column(name)) for name, ok in zip(columns, complete, strict=True) if not ok}
+    if table.n_rows > 50_000 and columns:
+        # The table remembers what these scans find.
+        total(table.is_complete, columns, threads)
+    masks = {name: is_missing(selection.column(name)) for name in columns if not table.is_complete(name)}
     return {name: mask for name, mask in masks.items() if mask.any()}
 
 

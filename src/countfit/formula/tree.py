@@ -119,3 +119,7 @@ def names_in(node: Node) -> Iterator[Name]:
         yield node
     for child in node.children:
         yield from names_in(child)
+
+
+def has_dot(node: Node) -> bool:
+    return isinstance(node, Dot) or any(map(has_dot, node.children))

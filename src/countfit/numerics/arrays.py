@@ -15,16 +15,19 @@ Reals: TypeAlias = Any
 
 
 def adjacent_lines(arrays: dict[int, Any]) -> Iterator[tuple[slice, Array]]:
-    """Runs of consecutive keys whose arrays follow one another in one buffer, each as a view with a line per key."""
+    """Runs of consecutive keys whose arrays are neighbouring rows or columns of one matrix, each as a view of them."""
+
+    def step(line: Array) -> int:
+        return line.nbytes if line.flags.c_contiguous else line.itemsize
 
     def place(item: tuple[int, Any]) -> Any:
         key, line = item
-        if not isinstance(line, np.ndarray) or line.base is None or not line.flags.c_contiguous:
+        if not isinstance(line, np.ndarray) or line.base is None:
             return key
-        return id(line.base), line.dtype, len(line), line.ctypes.data - key * line.nbytes
+        return id(line.base), line.dtype, len(line), line.strides, line.ctypes.data - key * step(line)
 
     for _, items in groupby(sorted(arrays.items()), place):
         (first, line), *rest = items
         if rest and rest[-1][0] == first + len(rest):
-            shape, strides = (len(rest) + 1, len(line)), (line.nbytes, line.itemsize)
+            shape, strides = (len(rest) + 1, len(line)), (step(line), *line.strides)
             yield slice(first, first + shape[0]), as_strided(line, shape, strides, writeable=False)
