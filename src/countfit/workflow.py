@@ -48,4 +48,4 @@ def run(spec: ModelSpec, table: Table) -> tuple[Result, FittedData]:
         # The choice never moves to a zero-inflated model, so it must point to one.
         findings += frequencies.too_many_zeros(fitted)
     findings += [*result.findings, *reasons, *dropped.findings, *data.filtered.table.findings(encoding.formula.used)]
-    return replace(result, findings=tuple(with_possible_remedies(result, findings))), data
+    return replace(result, findings=tuple(with_possible_remedies(result, findings))) if findings else result, data

@@ -223,7 +223,8 @@ class ModelMatrix:
         def on_sample(rows: Rows) -> Array:
             sample = slice(None) if len(rows) < 8192 else spread_positions(len(rows), 2048)
             values = np.array([_multiplier(rows, product.numbers, sample) for product in products], dtype=float)
-            return np.array([values.sum(axis=1) / values.shape[1], values.min(axis=1), values.max(axis=1)])
+            sums, lows, highs = (each.reduce(values, axis=1) for each in (np.add, np.minimum, np.maximum))
+            return np.array([sums / values.shape[1], lows, highs])
 
         def on_all(rows: Rows) -> dict[int, Extremes]:
             return {place: Extremes.of(_multiplier(rows, products[place].numbers, slice(None))) for place in flat}

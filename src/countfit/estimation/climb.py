@@ -49,6 +49,8 @@ class Peak:
 
 def highest(peaks: list[Peak]) -> Peak:
     """Of several climbs to one height, rounding must not choose: the first that converged wins."""
+    if len(peaks) == 1:
+        return peaks[0]
     top = max(peak.value for peak in peaks)
     level = [peak for peak in peaks if peak.value >= top - 1e-7 - noise(top)]
     return next((peak for peak in level if peak.converged), level[0])

@@ -96,7 +96,7 @@ def maximise(
     point = start
     need = Need.CLOSING if not start.size else Need.CURVATURE if guess is None else Need.GRADIENT
     here = objective.evaluate(point, need)
-    step, gain = np.zeros_like(start), 0.0
+    step, gain = np.zeros(len(start)), 0.0
     if not _is_finite(here) or here.value < floor:
         return Solution(point, Status.STALLED, here, step, math.inf)
     if not start.size:
@@ -114,7 +114,7 @@ def maximise(
             solve, concave = solver
         step = solve(here.gradient)
         gain = 0.5 * float(here.gradient.dot(step))
-        size = float(np.abs(step * reach).max())
+        size = float(np.maximum.reduce(np.abs(step * reach)))
         if not math.isfinite(size):
             break
 
