@@ -1,7 +1,7 @@
 """Time CountRegressor against scikit-learn's PoissonRegressor: python benchmarks/estimator.py"""
 
-import time
 import warnings
+from timeit import repeat
 
 import numpy as np
 import pandas as pd
@@ -33,21 +33,22 @@ def workloads():
     yield "the same from get_dummies", dummies, dummies, y
 
 
-def seconds(model, X, y):
+def seconds(call, *arguments):
     """On busy cores the peer's threads get in each other's way, so it is also tried with one."""
     times = []
-    for threads in (None, 1) * 3:
+    for threads in (None, 1):
         with threadpool_limits(threads):
-            start = time.perf_counter()
-            model.fit(X, y)
-            times.append(time.perf_counter() - start)
+            times += repeat(lambda: call(*arguments), number=1, repeat=3)
+            times += repeat(lambda: call(*arguments), number=1, repeat=int(0.2 / min(times)))
     return min(times)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cf.CountfitWarning)
     for name, ours, theirs, y in workloads():
-        times = {key: seconds(model, ours, y) for key, model in OURS.items()}
-        times |= {key: seconds(model, theirs, y) for key, model in PEERS.items()}
-        gap = np.abs(OURS["poisson"].predict(ours) / PEERS["newton-cholesky"].predict(theirs) - 1).max()
+        times = {key: seconds(model.fit, ours, y) for key, model in OURS.items()}
+        times |= {key: seconds(model.fit, theirs, y) for key, model in PEERS.items()}
+        own, other = OURS["poisson"].predict, PEERS["newton-cholesky"].predict
+        times |= {"our predict": seconds(own, ours), "their predict": seconds(other, theirs)}
+        gap = np.abs(own(ours) / other(theirs) - 1).max()
         print(f"{name}: {', '.join(f'{key} {value:.3g} s' for key, value in times.items())}; means agree to {gap:.0e}")
