@@ -234,3 +234,33 @@ def test_the_identity_link_reaches_the_constrained_maximum(seed):
     best = optimize.minimize(loss, [1, 1], bounds=[(1e-12, None)] * 2, tol=1e-13)
     fit = cf.fit("y ~ x", data, family="poisson", link="identity")
     assert fit.glance()["loglik"] == pytest.approx(-best.fun, abs=1e-6)
+
+
+def test_a_level_whose_effect_a_slope_undoes_is_climbed_to_the_top():
+    x = [0.374, 0.137, 0.507, 1.481, 7.101, 0.255, 0.831, 1.389, 0.809, 4.256, 1.614, 1.181]
+    w = [0.106, 0.492, 1.72, 0.709, 0.76, 1.431, 0.151, 0.693, 2.095, 0.45, 1.635, 0.736]
+    data = pd.DataFrame({"y": np.isin(range(12), [4, 7, 11]) * 1, "x": x, "g": list("aaaaababbaab"), "w": w})
+    fit = cf.fit("y ~ x + g", data, family="poisson", weights="w")
+    assert not fit.findings
+    assert_allclose((data.w * (data.y - fit.predict())) @ np.c_[np.ones(12), x, data.g == "b"], 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_tiny_tables_solve_poissons_equations_and_negbin_is_no_worse(seed):
+    generator = np.random.default_rng(seed)
+    g, x = np.arange(14) % 4, generator.normal(size=14)
+    means = np.exp(2 + x + generator.normal(0, 2, 4)[g]) * generator.gamma(0.5, 2, 14)
+    data = pd.DataFrame({"y": generator.poisson(means) + 1, "x": g + 0.1 * x if seed % 2 else x, "g": g})
+    poisson, negbin = (cf.fit("y ~ x * factor(g)", data, family=name) for name in ("poisson", "negbin"))
+    levels = np.eye(4)[g]
+    assert_allclose((data.y - poisson.predict()) @ np.c_[levels, levels * data[["x"]].to_numpy()], 0, atol=1e-6)
+    assert negbin.glance()["loglik"] >= poisson.glance()["loglik"] - 1e-7
+
+
+def test_negbin_finds_the_poisson_edge_when_the_way_there_is_slow():
+    x = [0.239, -1.606, -1.019, -0.187, -0.814, 1.264, -0.319, 0.469, -0.682, -0.651, -0.897, 0.905]
+    e = [1.14, 0.31, 1.684, 2.05, 2.67, 3.331, 0.974, 0.754, 0.34, 0.109, 2.163, 0.991]
+    y, b = [0, 2, 0, 24, 3, 1, 0, 299, 47, 0, 0, 0], [0, 0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1]
+    data = pd.DataFrame({"y": y, "x": x, "g": list("babbaccaccaa"), "h": list("ccabcaacbbab"), "b": b, "e": e})
+    poisson, negbin = (cf.fit("y ~ x + g + b + x:h", data, family=name, exposure="e") for name in ("poisson", "negbin"))
+    assert negbin.glance()["loglik"] >= poisson.glance()["loglik"] - 1e-7

@@ -207,6 +207,11 @@ class ModelMatrix:
         return np.concatenate(cells), np.concatenate(columns)
 
     @property
+    def categories(self) -> list[list[int]]:
+        """The columns of each category on its own, no two of which are 1 in the same row."""
+        return [product.columns for product in self._products if product.is_one_category]
+
+    @property
     def indicators(self) -> Array:
         """Which columns hold only 0 and 1 by construction."""
         flags = [all(key in self.rows.codes for key, _ in members) for members in self._columns]

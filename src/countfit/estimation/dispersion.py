@@ -26,8 +26,9 @@ def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) ->
         return [Start(point)]
     plain = model.with_family(family.plain)
     given, point = point, model.lowered(plain, point)
-    # The last step is still taken, and leaves about the square of its gain over the number of events.
-    gain = min(max(0.1 * math.sqrt(model.rows.fact("count") / model.rows.unit), 0.3), 5.0)
+    is_fragile = _is_fragile(model)
+    # The last step is still taken and, among many like rows, leaves the square of its gain over the number of events.
+    gain = None if is_fragile else min(max(0.1 * math.sqrt(model.rows.fact("count") / model.rows.unit), 0.3), 5.0)
     top = rough_climb(plain, point, anchor=point) if is_sample else rough_climb(plain, point, gain=gain)
     point = model.lifted(plain, top.point)
 
@@ -43,7 +44,7 @@ def dispersion_starts(model: Model, point: Array, *, is_sample: bool = False) ->
         for place in sorted(range(len(grid) - 1), key=lambda place: -values[place])
         if values[place] > values[place + 1] and (place == 0 or values[place] >= values[place - 1])
     ]
-    is_fragile = _is_fragile(model) or (not starts and len(model.rows) < PILOT_FROM)
+    is_fragile |= not starts and len(model.rows) < PILOT_FROM
     if not starts or starts[0].lead < 0.5:
         starts.insert(0, start_at(grid[-1], 0.0, patience=math.inf))
     if is_fragile:

@@ -74,10 +74,14 @@ def _remainder_stirling(x: Reals, order: Order) -> list[Reals]:
 
 def remainder_gap(y: Reals, size: Reals, order: Order) -> list[Reals]:
     """`gamma_remainder` at size + y less that at size, with `order` derivatives in log size."""
-    # Where y is 0 the two may come from different methods, and must still cancel.
-    is_positive = y > 0
-    upper, lower = gamma_remainder(y + size, order), gamma_remainder(size, order)
-    gaps = [(top - bottom) * is_positive for top, bottom in zip(upper, lower, strict=True)]
+    upper = gamma_remainder(y + size, order)
+    if getattr(y, "ndim", 0) == 1 and len(y) and y[0] == 0 and getattr(size, "shape", ())[-1:] in ((), (1,)):
+        # As in a table of the counts, the first value is the one to take off.
+        gaps = [top - top[..., :1] for top in upper]
+    else:
+        # Where y is 0 the two may come from different methods, and must still cancel.
+        is_positive = y > 0
+        gaps = [(top - bottom) * is_positive for top, bottom in zip(upper, gamma_remainder(size, order), strict=True)]
     if order >= 1:
         gaps[1] = gaps[1] * size
     if order == 2:

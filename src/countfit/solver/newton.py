@@ -104,7 +104,7 @@ def maximise(
 
     reach = objective.reach
     pace = _Pace(objective.curvature_cost)
-    jammed = 0
+    jammed, improves = 0, True
     if guess is not None:
         solve, concave = uphill_solver(guess, reach)
     for iteration in range(MAX_ITERATIONS):
@@ -122,10 +122,11 @@ def maximise(
             # A guess that is far too high makes any point look like the top.
             here = objective.evaluate(point, need := Need.CURVATURE)
             continue
-        if here.improve is not None and concave and 1e-4 < size < pace.radius:
-            step = here.improve(step, gain)
+        move = step
+        if here.improve is not None and improves and concave and 1e-4 < size < pace.radius:
+            move = here.improve(step, gain)
         if gain < rough and concave:
-            last = point + step * 0.5 / max(size, 0.5)
+            last = point + move * 0.5 / max(size, 0.5)
             return Solution(last if _is_inside(objective, last) else point, Status.CONVERGED, here, step, gain)
         if (size < TOLERANCE and gain < 1e-7) or (fresh and pace.is_at_rounding(size, gain)):
             # Beside an edge, even so short a step may have to be taken in pieces.
@@ -141,7 +142,11 @@ def maximise(
         need = pace.next_need(size, fresh, concave, closing=not rough)
         fraction = min(1.0, pace.radius / size)
         for attempt in range(40):
-            there = objective.evaluate(point + fraction * step, need)
+            there = objective.evaluate(point + fraction * move, need)
+            if move is not step and not there.value - here.value > 0.5 * gain - noise(here.value):
+                # From here on, only Newton's own steps are taken.
+                move, improves = step, False
+                there = objective.evaluate(point + fraction * move, need)
             # So close to the top, the value's rounding error can exceed the gain.
             safe = concave and size < 1e-4
             if _is_finite(there) and (safe or there.value >= here.value - noise(here.value)):
@@ -155,7 +160,7 @@ def maximise(
         jammed = jammed + 1 if fraction * size < 1e-7 and fraction < 1e-3 else 0
         if jammed > 5:
             break
-        point, here = point + fraction * step, there
+        point, here = point + fraction * move, there
     return Solution(point, Status.STALLED, here, step, gain)
 
 

@@ -1,8 +1,7 @@
 """A model's log-likelihood as an objective: one pass sums the rows' derivatives through the designs."""
 
-import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from countfit.numerics.arrays import Array
 from countfit.numerics.derivatives import Derivatives, Order
 from countfit.solver.newton import Evaluation, Need
 from countfit.structures.plain import Block, Model
+from countfit.structures.poisson_steps import PoissonSteps
 
 _ORDER: dict[Need, Order] = {Need.VALUE: 0, Need.GRADIENT: 1, Need.CURVATURE: 2, Need.CLOSING: 2}
 # Keeps a ratio to a variance finite where a fitted mean has underflowed to 0.
@@ -45,10 +45,12 @@ class Likelihood:
         )
         if model.family.link.positive:
             self.reach[model.places["count"]] /= model.family.link.apply(model.rows.mean_count)
-        count = model.designs["count"]
-        self._has_exponential_level = (
-            isinstance(model.family, Poisson) and count.matrix.layout.has_intercept and 0 in count.coordinates.kept[:1]
-        )
+
+    @cached_property
+    def _poisson_steps(self) -> PoissonSteps | None:
+        count = self.model.designs["count"]
+        has_intercept = count.matrix.layout.has_intercept and 0 in count.coordinates.kept[:1].tolist()
+        return PoissonSteps(count) if has_intercept and isinstance(self.model.family, Poisson) else None
 
     def derivatives(self, block: Block, predictors: Predictors, order: Order) -> Derivatives:
         """Each row's derivatives, before weighting. A predictor at its limit has none."""
@@ -102,8 +104,8 @@ class Likelihood:
         if need is Need.CLOSING:
             return Closing(float(value), gradient, curvature, matrix, float(pearson), round(certain))
         improve = None
-        if self._has_exponential_level and curvature is not None:
-            improve = partial(_with_level_solved, float(gradient[0]), float(curvature[0, 0]))
+        if curvature is not None and self._poisson_steps is not None:
+            improve = partial(self._poisson_steps.improved, float(gradient[0]), curvature[0])
         return Evaluation(float(value), gradient, curvature, improve=improve)
 
     def informative(self, block: Block, predictors: Predictors) -> Derivatives:
@@ -137,19 +139,3 @@ class Likelihood:
             if left != right:
                 whole[places[right], places[left]] = corner.T
         return whole
-
-
-def _with_level_solved(score: float, total: float, step: Array, gain: float) -> Array:
-    """Newton's step on a Poisson likelihood with the intercept profiled out, which saves about one step in four.
-
-    `score` and `total` are the intercept's gradient and curvature: the sums of the residuals and of the means.
-    """
-    shortfall = score / total
-    if not -0.5 < shortfall < 2.0:
-        return step
-    ratio = 1.0 + shortfall
-    # Spreading the log means raises their sum by half their variance.
-    variance = (2.0 * gain / total - shortfall**2) / ratio**2
-    improved = step / ratio
-    improved[0] += math.log(ratio) - shortfall / ratio - math.log1p(variance / 2.0)
-    return improved
