@@ -135,6 +135,9 @@ def maximise(
                 point = point + step * is_inside
                 if need is not Need.CLOSING or size > closing_within:
                     here = objective.evaluate(point, Need.CLOSING)
+                    if not fresh and not objective.has_edges and _is_finite(here):
+                        # An old curvature left a share of that step untaken.
+                        point = point + solve(here.gradient)
                 return Solution(point, Status.CONVERGED, here, step, gain)
         if fresh and gain < drift_gain and pace.is_drifting(size):
             return Solution(point, Status.DRIFTING, here, step, gain)
