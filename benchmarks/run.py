@@ -1,6 +1,6 @@
 """Race countfit against the peers that are installed, and check that the answers agree.
 
-    python benchmarks/run.py [WORKLOAD ...] [--seed N]
+    python benchmarks/run.py [WORKLOAD ...] [--seed N] [--rounds N]
 
 The clock runs from a pandas table in memory to `fit.tidy()`. R peers run if Rscript is on the
 path, or the variable RSCRIPT names it. Exits with 1 if no peer confirms an answer.
@@ -39,38 +39,50 @@ def timed(function, seconds):
     return statistics.median(times[1:] or times), result
 
 
-def race(workload, seed, seconds, folder):
+def race(workload, seed, seconds, rounds, folder):
     """Print one workload's times. Returns the ratio to the fastest peer that agrees, or None if none ran."""
     data = workload.make(np.random.default_rng(seed))
     formula = workload.formula(data)
-    ours, table = timed(lambda: cf.fit(formula, data, family=workload.family, **workload.options).tidy(), seconds)
-    slopes = table[(table["part"] == "count") & table["term"].str.startswith("x")]
-    print(f"\n{workload.title}\n  {'countfit':<24}{1000 * ours:>11,.2f} ms")
 
-    ratios = []
-    for peer in workload.peers:
+    def own_run():
+        return timed(lambda: cf.fit(formula, data, family=workload.family, **workload.options).tidy(), seconds)
+
+    def peer_run(peer):
         if peer not in PYTHON_PEERS:
-            answer = run_in_r(peer, workload, data, folder / "table.csv", seconds)
-        elif version := python_version(peer):
+            return run_in_r(peer, workload, data, folder / "table.csv", seconds)
+        if version := python_version(peer):
             theirs, estimates = timed(partial(PYTHON_PEERS[peer], workload, data), seconds)
-            answer = {"version": version, "seconds": theirs, "slopes": estimates}
-        else:
-            answer = None
-        if answer is None:
+            return {"version": version, "seconds": theirs, "slopes": estimates}
+        return None
+
+    ours, table = own_run()
+    slopes = table[(table["part"] == "count") & table["term"].str.startswith("x")]
+    answers = {peer: answer for peer in workload.peers if (answer := peer_run(peer)) is not None}
+    gaps = {
+        peer: (np.abs(slopes["estimate"] - np.array(answer["slopes"], float)) / slopes["std_error"]).max(skipna=False)
+        for peer, answer in answers.items()
+    }
+    agreeing = [peer for peer, gap in gaps.items() if gap < AGREEMENT]
+    fastest = min(agreeing, key=lambda peer: answers[peer]["seconds"], default=None)
+    for _ in range(rounds - 1 if fastest else 0):
+        ours = min(ours, own_run()[0])
+        answers[fastest]["seconds"] = min(answers[fastest]["seconds"], peer_run(fastest)["seconds"])
+
+    print(f"\n{workload.title}\n  {'countfit':<24}{1000 * ours:>11,.2f} ms")
+    for peer in workload.peers:
+        if (answer := answers.get(peer)) is None:
             print(f"  {peer:<24}not installed")
             continue
-        gap = (np.abs(slopes["estimate"] - np.array(answer["slopes"], dtype=float)) / slopes["std_error"]).max(
-            skipna=False
-        )
-        ratios.append(answer["seconds"] / ours if gap < AGREEMENT else np.inf)
-        verdict = "agrees" if gap < AGREEMENT else "DIFFERS"
         print(
             f"  {peer + ' ' + answer['version']:<24}{1000 * answer['seconds']:>11,.2f} ms"
-            f"{answer['seconds'] / ours:>8.1f}x   {verdict} ({gap:.0e} standard errors)"
+            f"{answer['seconds'] / ours:>8.1f}x   {'agrees' if peer in agreeing else 'DIFFERS'} "
+            f"({gaps[peer]:.0e} standard errors)"
         )
-    if ratios:
-        print(f"  against the fastest: {min(ratios):.1f}x (first target {workload.first:g}x, goal {workload.goal:g}x)")
-    return min(ratios, default=None)
+    if not answers:
+        return None
+    ratio = np.inf if fastest is None else answers[fastest]["seconds"] / ours
+    print(f"  against the fastest: {ratio:.2f}x (first target {workload.first:g}x, goal {workload.goal:g}x)")
+    return ratio
 
 
 def memory(seed):
@@ -89,6 +101,12 @@ def main():
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"any of: {', '.join(WORKLOADS)}, memory")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=2.0, help="least time to spend on each contender")
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=1,
+        help="on a busy machine: time countfit and the fastest peer in turn so many times, and keep the best of each",
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.workloads) - {*WORKLOADS, "memory"}:
         parser.error(f"no such workload: {', '.join(unknown)}")
@@ -102,7 +120,7 @@ def main():
             memory(arguments.seed)
             continue
         with tempfile.TemporaryDirectory() as folder:
-            if race(WORKLOADS[name], arguments.seed, arguments.seconds, Path(folder)) == np.inf:
+            if race(WORKLOADS[name], arguments.seed, arguments.seconds, arguments.rounds, Path(folder)) == np.inf:
                 unconfirmed.append(name)
     if unconfirmed:
         print(f"\nNo peer agrees on: {', '.join(unconfirmed)}")
