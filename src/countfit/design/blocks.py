@@ -4,6 +4,7 @@ Its products are laid out in *slots*: the dense columns first, then each cell of
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from countfit.numerics.arrays import Array, Reals
 
 # X'WZ in pieces, by the dense part and each coded group of X and of Z. Pieces of blocks add up.
 Pieces: TypeAlias = dict[tuple[int, int], Array]
-_PANEL, _NARROW, _SHORT = 6, 24, 512
+_NARROW, _SHORT = 24, 512
 
 
 @dataclass(slots=True)
@@ -43,6 +44,11 @@ class MatrixBlock:
     is_constant: bool
     has_intercept: bool
 
+    @property
+    def _suits_panels(self) -> bool:
+        n_columns, n_rows = self.dense.shape
+        return n_rows > 8 * _SHORT and 9 < n_columns <= _NARROW and not self.coded
+
     def times(self, slots: Array) -> Reals:
         """Xb."""
         if self.is_constant:
@@ -59,16 +65,22 @@ class MatrixBlock:
             return dense
         return np.concatenate([dense, *(group.totals(values) for group in self.coded)])
 
+    def totals_and_square(self, values: Array, weights: Array) -> tuple[Array, Pieces]:
+        """X'v and X'WX."""
+        if not self._suits_panels:
+            return self.totals(values), self.cross(self, weights)
+        totals, square = _by_panels(self.dense, values, weights)
+        return totals, {(0, 0): square}
+
     def cross(self, other: "MatrixBlock", weights: Array) -> Pieces:
         """X'WZ. With itself, only the upper pieces."""
         if other.is_constant:
             pieces = [np.dot(self.dense, weights), *(group.totals(weights) for group in self.coded)]
             return {(place, 0): piece[:, None] for place, piece in enumerate(pieces)}
-        if other is self and not self.coded:
-            if len(self.dense) > _NARROW and weights.min() >= 0:
-                return {(0, 0): _weighted_square(self.dense, np.sqrt(weights))}
-            if len(self.dense) > 1.5 * _PANEL and len(weights) > 8 * _SHORT:
-                return {(0, 0): _by_panels(self.dense, weights)}
+        if other is self and self._suits_panels:
+            return self.totals_and_square(weights, weights)[1]
+        if other is self and not self.coded and len(self.dense) > _NARROW and weights.min() >= 0:
+            return {(0, 0): _weighted_square(self.dense, np.sqrt(weights))}
 
         weighted = self.dense * weights
         result = {(0, 0): _product(weighted, other.dense)}
@@ -124,14 +136,22 @@ def _weighted_square(columns: Array, roots: Array) -> Array:
     return square
 
 
-def _by_panels(columns: Array, weights: Array) -> Array:
-    """The upper triangle, a few columns at a time, so that their weighted copy stays in cache."""
-    square = np.empty((len(columns), len(columns)))
-    for start in range(0, len(columns), _PANEL):
-        panel = slice(start, start + _PANEL)
-        square[panel, start:] = product = _product(columns[panel] * weights, columns[start:])
-        square[start:, panel] = product.T
-    return square
+def _by_panels(columns: Array, values: Array, weights: Array) -> tuple[Array, Array]:
+    """The upper triangle, a few columns at a time, so that their weighted copy stays in cache.
+
+    `values` ride along in the first panel, which spares a reading of the block.
+    """
+    n_columns = len(columns)
+    panel = 8 if n_columns > 12 else 6
+    square, lines = np.empty((n_columns, n_columns)), np.empty((panel, len(weights)))
+    lines[-1] = values
+    for start, stop in pairwise([0, *range(panel - 1, n_columns, panel), n_columns]):
+        weighted = np.multiply(columns[start:stop], weights, out=lines[: stop - start])
+        product = _product(weighted if start else lines, columns[start:])
+        if not start:
+            product, totals = product[:-1], product[-1]
+        square[start:stop, start:], square[start:, start:stop] = product, product.T
+    return totals, square
 
 
 def _product(left: Array, right: Array) -> Array:

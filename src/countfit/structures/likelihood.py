@@ -82,14 +82,20 @@ class Likelihood:
                 mean, variance = model.family.moments(predictors)
                 variance = variance + TINY
                 gap = block.counts.y - mean
-                pearson = block.sum(gap * gap / variance)
+                pearson = block.weighted(gap).dot(gap / variance)
                 if block.sides:
                     certain = np.sum((variance < _CERTAIN) * block.frequency)
                 if expected:
                     self._to_expected(rows, predictors, mean, variance)
-            matrices = block.matrices
-            scores = {part: matrices[part].totals(block.weighted(rows.score[part])) for part in self.parts if order}
-            crosses = self.crosses(block, rows.curvature) if order == 2 else {}
+            scores, crosses = {}, {}
+            for part in self.parts if order else ():
+                matrix, score = block.matrices[part], block.weighted(rows.score[part])
+                if order == 2 and (own := rows.curvature.pop((part, part), None)) is not None:
+                    scores[part], crosses[part, part] = matrix.totals_and_square(score, block.weighted(own))
+                else:
+                    scores[part] = matrix.totals(score)
+            if order == 2 and rows.curvature:
+                crosses |= self.crosses(block, rows.curvature)
             return [block.sum(rows.value), scores, crosses, pearson, certain]
 
         value, scores, crosses, pearson, certain = model.total(of_block)
