@@ -222,7 +222,7 @@ def test_a_pickle_holds_no_rows(policies):
         (lambda X, y: cf.CountRegressor().fit(X, y, exposure=X.age).predict(X), "needs exposure="),
         (lambda X, y: cf.CountRegressor().fit(X, y).predict(X, exposure=1), "not passed to fit"),
         (lambda X, y: cf.CountRegressor(exposure="age").fit(X, y, exposure=X.age), "both"),
-        (lambda X, y: RFE(cf.CountRegressor(exposure="age")).fit(X, y), "Pass it to fit as an array"),
+        (lambda X, y: cf.CountRegressor(exposure="age").fit(X.to_numpy(), y), "Pass it to fit as an array"),
         (lambda X, y: cf.CountRegressor().fit(X.mask(X > 70), y), "'age' is missing"),
         (lambda X, y: cf.CountRegressor().fit(X, y).predict(X.mask(X > 70)), "'age' is missing"),
         (lambda X, y: cf.CountRegressor().fit(X, y).score(X, y.mask(y > 3)), "'y' is missing"),
