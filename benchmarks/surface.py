@@ -116,6 +116,8 @@ def peers(kinds, n_rows, seed):
         for size in (20_000 if kind == "wide" else 1_000, n_rows):
             data = make(seed, size)
             frame = data if isinstance(data, pd.DataFrame) else data.to_pandas()
+            # The peers' idle threads spin for a while before they sleep.
+            time.sleep(0.3)
             ours = seconds(lambda *given: cf.fit(*given, family="poisson").tidy(), formula, data)
             theirs = {
                 "statsmodels": seconds(lambda *given: smf.poisson(*given).fit(disp=False).bse, formula, frame),
