@@ -15,6 +15,7 @@ from countfit.data.sources import as_table
 from countfit.data.table import Table
 from countfit.design.indicators import as_indicators, exclusive_runs
 from countfit.errors import CountfitError
+from countfit.inference.averages import names_beside
 from countfit.numerics.arrays import Array
 
 _ROWS_IN_CACHE = 2_000
@@ -60,9 +61,7 @@ class Features(Table):
         return wider
 
     def unused_name(self, wanted: str) -> str:
-        while wanted in self._places:
-            wanted += "_"
-        return wanted
+        return names_beside([wanted], self._places)[0]
 
 
 def as_features(estimator: Any, X: Any, *, fitting: bool) -> Features:

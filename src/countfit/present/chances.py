@@ -24,7 +24,7 @@ class Distribution(distribution.Distribution):
     def plot(self, ax: Any = None) -> "Figure":
         """A Matplotlib figure, new or that of `ax`: the probability of each count, for up to seven rows."""
         from countfit.present.canvas import COLOURS  # Matplotlib takes a third of a second to load.
-        from countfit.present.plots import chances
+        from countfit.present.chances_plot import chances
 
         if not 0 < len(self) <= len(COLOURS):
             raise CountfitError(

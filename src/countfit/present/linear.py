@@ -27,7 +27,7 @@ class LinearComparison(PaperTable):
 
     def plot(self, ax: Any = None) -> "Figure":
         """A Matplotlib figure, new or that of `ax`: the counts, and what the linear and count models expect."""
-        from countfit.present.plots import against_linear  # Matplotlib takes a third of a second to load.
+        from countfit.present.linear_plot import against_linear  # Matplotlib is slow to load.
 
         return against_linear(self.expected, self._along, ax, *self._names)
 

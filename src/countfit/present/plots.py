@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -14,10 +13,8 @@ from countfit.design.encoding import Variable
 from countfit.design.options import check_choice, check_level
 from countfit.design.scenarios import Input
 from countfit.diagnostics import curves
-from countfit.diagnostics.linear import Along
 from countfit.errors import CountfitError
 from countfit.inference import groups
-from countfit.numerics.arrays import Array
 from countfit.numerics.rounding import number
 from countfit.prediction.predict import Target
 from countfit.present.canvas import (
@@ -28,12 +25,8 @@ from countfit.present.canvas import (
     MARKERS,
     ORANGE,
     PALE,
-    along_x,
-    apart,
     axes_for,
-    axis_name,
     figure_of,
-    fit_tail,
     label,
     legend,
     log_scale,
@@ -221,49 +214,6 @@ def residuals(fitted: Target, given: Any) -> Axes:
         f"{cloud.kind.capitalize()} residual",
     )
     return ax
-
-
-def against_linear(expected: pd.DataFrame, along: Along | None, given: Any, outcome: str, family: str) -> Figure:
-    own, ones = expected["linear"].to_numpy(), np.ones(len(expected))
-    course = along or Along(f"{short(outcome, 30)} that the linear model expects", "f", own, ones, ones, False)
-    ((x, y), (places, linear, count)), ax = curves.linear_cloud(expected, course), axes_for(given, 4.4)
-    # Along itself, the linear model is known from end to end.
-    straight = [np.linspace(x.min(), x.max(), 200)] * 2
-    y_scale, (x_scale, x, places) = fit_tail(ax, "y", y), along_x(ax, course.kind, x, places)
-    scatter(ax, x, apart(y, 2))
-    marker = "" if course.is_alone and len(places) > 2 else "o"
-    handles: list[Any] = [
-        *ax.plot(*((places, linear) if along else straight), color=INK, linewidth=1.6, linestyle="--", zorder=3),
-        *ax.plot(places, count, color=ORANGE, linewidth=2, marker=marker, markersize=3.5),
-    ]
-    names, lowest = ["Linear", family], (linear if along else own).min()
-    if lowest < -1e-9 * linear.max():
-        handles.append((ax.axhspan if along else ax.axvspan)(lowest, 0, color="#ececec", zorder=0))
-        names.append("A negative count is expected")
-    legend(ax, handles, names)
-    n_placed = int(np.isfinite(course.values).sum())
-    key = f"Dots: {'a sample of ' * (len(x) < n_placed)}rows{', jittered' * (not (y % 1).any())}."
-    key += " Lines: means in groups of rows." * (not course.is_alone)
-    across = axis_name(course.name, x_scale, len(expected) - n_placed)
-    label(ax, "The counts against a linear model", across, short(outcome, 32) + y_scale, key)
-    return figure_of(ax)
-
-
-def chances(counts: Array, shares: Array, means: Array, variances: Array, family: str, given: Any) -> Figure:
-    """`shares` has a column for each distribution."""
-    ax, is_spaced, handles = axes_for(given), counts[-1] < 60, list[Any]()
-    for own, colour, marker in zip(shares.T, COLOURS, MARKERS, strict=False):
-        if is_spaced and len(means) == 1:
-            handles.append(ax.bar(counts, own, 0.85, color=colour))
-        else:
-            handles += ax.plot(counts, own, marker=marker * int(is_spaced), color=colour, markersize=4.5, linewidth=1.2)
-    scale = fit_tail(ax, "x", counts)
-    ax.set_ylim(bottom=0)
-    ax.grid(axis="y", color="#ececec")
-    names = [f"Mean {number(m, 3)}, variance {number(v, 3)}" for m, v in zip(means, variances, strict=True)]
-    legend(ax, handles, names)
-    label(ax, f"{capitalised(family)} distribution{'s' * (len(means) > 1)}", "Count" + scale, "Probability")
-    return figure_of(ax)
 
 
 def qq(fitted: Target, given: Any) -> Axes:
